@@ -1,0 +1,37 @@
+# Starts the servers of the TAP tests.
+package EtcdwatchTest;
+
+use strict;
+use warnings;
+
+use Exporter qw(import);
+use PostgreSQL::Test::Cluster;
+
+our @EXPORT = qw(start_node);
+
+# Returns a running PostgreSQL::Test::Cluster that has etcdwatch and the test
+# module preloaded, and both extensions in the database postgres.
+#
+#   conf   lines for postgresql.conf
+#   init   arguments for the node's init method
+sub start_node
+{
+	my ($name, %options) = @_;
+	my $node = PostgreSQL::Test::Cluster->new($name);
+
+	$node->init(%{ $options{init} // {} });
+
+	# The framework logs every statement, and gives a primary ten connections.
+	$node->append_conf('postgresql.conf', <<~'CONF');
+		shared_preload_libraries = 'etcdwatch, etcdwatch_inject'
+		log_statement = none
+		max_connections = 100
+		shared_buffers = 32MB
+		CONF
+	$node->append_conf('postgresql.conf', $options{conf} // '');
+	$node->start;
+	$node->safe_psql('postgres', 'CREATE EXTENSION etcdwatch; CREATE EXTENSION etcdwatch_inject');
+	return $node;
+}
+
+1;
