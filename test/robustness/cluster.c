@@ -1,0 +1,390 @@
+/*
+ * cluster.c
+ *	  Throw-away PostgreSQL servers, as children of this process.
+ */
+#define _GNU_SOURCE
+
+#include "cluster.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#ifdef __linux__
+#include <sys/prctl.h>
+#endif
+
+#define POLL_INTERVAL (10 * MILLISECOND)
+
+/* Faults kill processes, never the kernel, so fsync would only cost time. */
+static const char common_settings[] =
+	"shared_preload_libraries = 'etcdwatch, etcdwatch_inject'\n"
+	"listen_addresses = ''\n"
+	"fsync = off\n"
+	"log_line_prefix = '%m [%p] %b %a '\n"
+	"log_min_error_statement = panic\n"
+	"dynamic_shared_memory_type = mmap\n";
+
+static char folder[PATH_SIZE / 2];
+static char evidence[64];
+static Node nodes[2]; /* a port of 0 marks a free one */
+static int last_port;
+
+static char *
+data_path(char *buffer, const Node *node)
+{
+	snprintf(buffer, PATH_SIZE, "%s/data%d", folder, node->port);
+	return buffer;
+}
+
+static char *
+log_path(char *buffer, const Node *node)
+{
+	snprintf(buffer, PATH_SIZE, "%s/server%d.log", evidence, node->port);
+	return buffer;
+}
+
+static int
+remove_entry(const char *path, const struct stat *status, int type, struct FTW *position)
+{
+	(void) status, (void) type, (void) position;
+	return remove(path);
+}
+
+/* Tries again, as the orphans of a killed postmaster may still be writing. */
+static void
+remove_folder(const char *path)
+{
+	for (int attempt = 0; attempt < 500; attempt++)
+	{
+		if (nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS) == 0)
+			return;
+		pause_for(POLL_INTERVAL);
+	}
+	fprintf(stderr, "robustness: could not remove \"%s\": %s\n", path, strerror(errno));
+}
+
+static void
+destroy_cluster(void)
+{
+	for (size_t i = 0; i < lengthof(nodes); i++)
+	{
+		if (nodes[i].postmaster != 0 && kill(nodes[i].postmaster, SIGQUIT) == 0)
+			waitpid(nodes[i].postmaster, NULL, 0);
+	}
+	remove_folder(folder);
+}
+
+static void
+create_unique_folder(char *template)
+{
+	if (mkdtemp(template) == NULL)
+		die("could not create \"%s\": %s", template, strerror(errno));
+}
+
+void
+cluster_create(int64_t seed)
+{
+	const char *parent = getenv("TMPDIR");
+
+	if (geteuid() == 0)
+		die("PostgreSQL does not run as root; use scripts/with-postgres");
+	snprintf(folder, sizeof(folder), "%s/robustness.XXXXXX", parent ? parent : "/tmp");
+	if (folder[0] != '/' || strpbrk(folder, "'\\\",") != NULL)
+		die("TMPDIR must be an absolute path without quotes, commas or backslashes");
+	create_unique_folder(folder);
+	atexit(destroy_cluster);
+	snprintf(evidence, sizeof(evidence), "robustness-%" PRId64 ".XXXXXX", seed);
+	create_unique_folder(evidence);
+
+	/* These would override the socket, and lead to somebody else's server. */
+	unsetenv("PGHOSTADDR");
+	unsetenv("PGSERVICE");
+	unsetenv("PGOPTIONS");
+	setenv("PGHOST", folder, 1);
+	setenv("PGUSER", "postgres", 1);
+	setenv("PGDATABASE", "postgres", 1);
+}
+
+const char *
+cluster_evidence(void)
+{
+	return evidence;
+}
+
+void
+cluster_discard_evidence(void)
+{
+	remove_folder(evidence);
+}
+
+/* Starts a program from PATH, with its output in the node's log. */
+static pid_t
+spawn(const Node *node, const char *const arguments[])
+{
+	char path[PATH_SIZE];
+	int log = open(log_path(path, node), O_WRONLY | O_APPEND | O_CLOEXEC);
+	pid_t child = log < 0 ? -1 : fork();
+
+	if (child < 0)
+		die("could not start %s: %s", arguments[0], strerror(errno));
+	if (child == 0)
+	{
+#ifdef __linux__
+		prctl(PR_SET_PDEATHSIG, SIGQUIT); /* no server outlives a killed checker */
+#endif
+		dup2(log, STDOUT_FILENO);
+		dup2(log, STDERR_FILENO);
+		execvp(arguments[0], (char *const *) arguments);
+		_exit(127);
+	}
+	close(log);
+	return child;
+}
+
+static void
+run(const Node *node, const char *const arguments[])
+{
+	char path[PATH_SIZE];
+	int status;
+
+	if (waitpid(spawn(node, arguments), &status, 0) < 0 || status != 0)
+		die("%s failed or is not on PATH; see %s", arguments[0], log_path(path, node));
+}
+
+static Node *
+new_node(void)
+{
+	Node *node = &nodes[nodes[0].port == 0 ? 0 : 1];
+	char path[PATH_SIZE];
+
+	*node = (Node){.port = ++last_port};
+	node->log = fopen(log_path(path, node), "w+e");
+	if (node->log == NULL)
+		die("could not create \"%s\": %s", path, strerror(errno));
+	return node;
+}
+
+Node *
+node_create(const char *settings)
+{
+	Node *node = new_node();
+	char data[PATH_SIZE];
+	char path[2 * PATH_SIZE];
+	FILE *file;
+
+	data_path(data, node);
+	run(node, (const char *[]){"initdb", "--no-sync", "--no-locale", "--encoding=UTF8",
+							   "--auth=trust", "--username=postgres", data, NULL});
+
+	snprintf(path, sizeof(path), "%s/postgresql.conf", data);
+	file = fopen(path, "a");
+	if (file == NULL ||
+		fprintf(file, "unix_socket_directories = '\"%s\"'\n%s%s", folder, common_settings,
+				settings) < 0 ||
+		fclose(file) != 0)
+		die("could not write \"%s\": %s", path, strerror(errno));
+	return node;
+}
+
+/* A standby of the primary, not yet started. */
+Node *
+node_clone(const Node *primary)
+{
+	Node *node = new_node();
+	char data[PATH_SIZE];
+	char port[16];
+
+	snprintf(port, sizeof(port), "%d", primary->port);
+	run(node, (const char *[]){"pg_basebackup", "--no-sync", "--no-manifest",
+							   "--checkpoint=fast", "--write-recovery-conf", "--port",
+							   port, "--pgdata", data_path(data, node), NULL});
+	return node;
+}
+
+static void
+ignore_notice(void *argument, const char *message)
+{
+	(void) argument, (void) message;
+}
+
+/* NULL if the server takes no connection now. */
+PGconn *
+node_connect(int port, const char *application)
+{
+	char conninfo[256];
+	PGconn *conn;
+
+	snprintf(conninfo, sizeof(conninfo),
+			 "port=%d application_name=%s options='-c statement_timeout=%" PRId64 "'",
+			 port, application, PATIENCE / MILLISECOND);
+	conn = PQconnectdb(conninfo);
+	if (PQstatus(conn) != CONNECTION_OK)
+	{
+		PQfinish(conn);
+		return NULL;
+	}
+	PQsetNoticeProcessor(conn, ignore_notice, NULL);
+	return conn;
+}
+
+static bool
+has_exited(Node *node)
+{
+	if (node->postmaster != 0 && waitpid(node->postmaster, NULL, WNOHANG) > 0)
+		node->postmaster = 0;
+	return node->postmaster == 0;
+}
+
+/* Waits until the server takes connections, or its postmaster has exited. */
+static bool
+await_admin(Node *node, int64_t deadline)
+{
+	char path[PATH_SIZE];
+
+	PQfinish(node->admin);
+	while ((node->admin = node_connect(node->port, "admin")) == NULL && !has_exited(node))
+	{
+		if (now() > deadline)
+			break;
+		pause_for(POLL_INTERVAL);
+	}
+	if (node->admin == NULL && now() > deadline)
+		die("the server does not come up; see %s", log_path(path, node));
+	return node->admin != NULL;
+}
+
+/* Tries again for as long as the orphans of a killed postmaster are in the way. */
+void
+node_start(Node *node, bool async, const char *log_size)
+{
+	int64_t deadline = now() + PATIENCE;
+	char data[PATH_SIZE];
+	char port[32];
+	char log_option[64];
+
+	snprintf(port, sizeof(port), "--port=%d", node->port);
+	snprintf(log_option, sizeof(log_option), "--etcdwatch.log_size=%s", log_size);
+	node->async = async;
+	do
+	{
+		node->postmaster =
+			spawn(node, (const char *[]){"postgres", "-D", data_path(data, node), port,
+										 async ? "--synchronous_commit=off"
+											   : "--synchronous_commit=on",
+										 log_option, NULL});
+	} while (!await_admin(node, deadline));
+}
+
+/* Waits for a postmaster to recover from the death of a child. */
+void
+node_reconnect(Node *node)
+{
+	if (!await_admin(node, now() + PATIENCE))
+		die("the postmaster exited instead of recovering");
+}
+
+void
+node_stop(Node *node, int signal)
+{
+	int64_t deadline = now() + PATIENCE;
+
+	if (node->postmaster != 0)
+		kill(node->postmaster, signal);
+	while (!has_exited(node))
+	{
+		if (now() > deadline)
+			die("the server does not shut down");
+		pause_for(MILLISECOND);
+	}
+	node_read_log(node);
+}
+
+/* Removes a stopped node's data. Its log stays. */
+void
+node_remove(Node *node)
+{
+	char path[PATH_SIZE];
+
+	remove_folder(data_path(path, node));
+	PQfinish(node->admin);
+	fclose(node->log);
+	*node = (Node){0};
+}
+
+static bool
+reports_damage(const char *line)
+{
+	static const char *const signs[] = {"PANIC:",			"TRAP:", "runtime error:",
+										"AddressSanitizer", " leak", "was not closed"};
+
+	for (size_t i = 0; i < lengthof(signs); i++)
+	{
+		if (strstr(line, signs[i]))
+			return true;
+	}
+	return strstr(line, "terminated by signal") && !strstr(line, "signal 9:");
+}
+
+/* Counts injections, and gives up on a server that broke without our help. */
+void
+node_read_log(Node *node)
+{
+	char line[1024];
+
+	clearerr(node->log);
+	while (fgets(line, sizeof(line), node->log))
+	{
+		if (reports_damage(line))
+			die("server %d logged: %s", node->port, line);
+		if (strstr(line, ":  injected "))
+			node->injections++;
+	}
+}
+
+static bool
+succeeded(const PGresult *result)
+{
+	return PQresultStatus(result) == PGRES_TUPLES_OK ||
+		   PQresultStatus(result) == PGRES_COMMAND_OK;
+}
+
+/* Runs a statement that a crash may interrupt. */
+bool
+node_try(Node *node, const char *sql)
+{
+	PGresult *result = PQexec(node->admin, sql);
+	bool ok = succeeded(result);
+
+	PQclear(result);
+	return ok;
+}
+
+/* Runs a statement that must succeed, and gives its first value, or 0. */
+int64_t
+node_query(Node *node, const char *format, ...)
+{
+	char sql[2048];
+	va_list arguments;
+	PGresult *result;
+	int64_t value;
+
+	va_start(arguments, format);
+	vsnprintf(sql, sizeof(sql), format, arguments);
+	va_end(arguments);
+
+	result = PQexec(node->admin, sql);
+	if (!succeeded(result))
+	{
+		node_read_log(node);
+		die("%s: %s", sql, PQerrorMessage(node->admin));
+	}
+	value = PQntuples(result) > 0 ? strtoll(PQgetvalue(result, 0, 0), NULL, 10) : 0;
+	PQclear(result);
+	return value;
+}

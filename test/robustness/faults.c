@@ -1,0 +1,448 @@
+/*
+ * faults.c
+ *	  Runs a primary and a standby, and injects failures into them.
+ *
+ * The kinds of fault take turns, so that even a short run meets each. The seed
+ * chooses their points, victims and timing, and the settings of each server start.
+ */
+#include "faults.h"
+
+#include <signal.h>
+#include <string.h>
+
+#include "cluster.h"
+#include "traffic.h"
+
+/* A point that nobody reaches in this time is given up, and is not counted. */
+#define POINT_TIMEOUT (1500 * MILLISECOND)
+#define POLL_INTERVAL (2 * MILLISECOND)
+
+/* Polls for a condition, and gives up on the whole run if it never comes. */
+#define AWAIT(condition, what)                                                           \
+	for (int64_t deadline = now() + PATIENCE; !(condition);)                             \
+	keep_waiting(deadline, what)
+
+enum Victim
+{
+	BACKEND = 1,
+	WORKER = 2
+};
+
+typedef struct Point
+{
+	const char *name;
+	const char *role; /* of the clients that reach it, if only one may be hit */
+	enum Victim victim;
+	bool committed; /* too late for an error */
+} Point;
+
+typedef struct Fault
+{
+	const char *name;
+	bool (*inject)(const Point *point); /* says whether it struck */
+	int victims;						/* which points it takes, if any */
+	int64_t count;
+} Fault;
+
+static const Point points[] = {
+	{"commit-resolved", "writer", BACKEND, false},
+	{"commit-guarded", "tenant", BACKEND, false},
+	{"commit-numbered", "writer", BACKEND, false},
+	{"commit-numbered", "tenant", BACKEND, false},
+	{"commit-visible", "writer", BACKEND, true},
+	{"commit-visible", "tenant", BACKEND, true},
+	{"commit-published", "writer", BACKEND, true},
+	{"revoke-claimed", NULL, BACKEND, false},
+	{"watch-sleep", NULL, BACKEND, false},
+	{"lock-sleep", NULL, BACKEND, false},
+	{"expiry-claimed", NULL, WORKER, false},
+	{"reclaim-batch", NULL, WORKER, false},
+	{"commit-resolved", NULL, WORKER, false},
+	{"commit-numbered", NULL, WORKER, false},
+	{"commit-visible", NULL, WORKER, true},
+	{"commit-published", NULL, WORKER, true},
+};
+
+static const char settings[] = "shared_buffers = 32MB\n"
+							   "wal_keep_size = 512MB\n"
+							   "wal_retrieve_retry_interval = 50ms\n"
+							   "hot_standby_feedback = on\n"
+							   "max_standby_streaming_delay = 1s\n"
+							   "deadlock_timeout = 200ms\n"
+							   "autovacuum_naptime = 1s\n";
+
+static Random chance;
+static Node *primary;
+static Node *standby;
+
+static void
+keep_waiting(int64_t deadline, const char *what)
+{
+	if (now() > deadline)
+		die("gave up waiting for %s", what);
+	pause_for(POLL_INTERVAL);
+}
+
+static void
+let_traffic_flow(int64_t at_most)
+{
+	pause_for(random_between(&chance, 0, at_most));
+}
+
+static void
+start_with_any_settings(Node *node)
+{
+	bool async = one_in(&chance, 2);
+
+	node_start(node, async, one_in(&chance, 3) ? "16MB" : "64kB");
+}
+
+static void
+await_audit(void)
+{
+	int64_t since = now();
+
+	AWAIT(stage_scene().audited_at > since, "the auditor");
+	node_query(primary, "SELECT 1");
+}
+
+/* The model needs the auditor to have caught up once in every era. */
+static void
+begin_era(void)
+{
+	stage_open(primary->port, primary->async);
+	await_audit();
+}
+
+static void
+add_standby(void)
+{
+	standby = node_clone(primary);
+	start_with_any_settings(standby);
+	stage_set_standby(standby->port);
+}
+
+void
+faults_start_servers(int64_t seed)
+{
+	chance = random_stream(seed, 0);
+	primary = node_create(settings);
+	start_with_any_settings(primary);
+	node_query(primary, "%s", traffic_schema);
+	node_query(primary, "SELECT etcdwatch.revision()");
+	add_standby();
+	stage_open(primary->port, primary->async);
+}
+
+/* A client of the role, or the worker if that is NULL; 0 if there is none now. */
+static int64_t
+pick_process(const char *role)
+{
+	return node_query(primary,
+					  "SELECT pid FROM pg_stat_activity WHERE %s = '%s' "
+					  "ORDER BY hashint4(pid # %" PRId64 ") LIMIT 1",
+					  role ? "application_name" : "backend_type",
+					  role ? role : "etcdwatch worker",
+					  random_between(&chance, 0, 65535));
+}
+
+/* The point fires once. This may already meet the crash that it causes. */
+static void
+attach(const Point *point, const char *action)
+{
+	int64_t pid = point->role || point->victim == WORKER ? pick_process(point->role) : 0;
+	char sql[256];
+
+	snprintf(sql, sizeof(sql),
+			 "SELECT inject.attach('%s', '%s', nullif(%" PRId64 ", 0), 1)", point->name,
+			 action, pid);
+	if (!node_try(primary, sql) && strncmp(action, "kill", 4) != 0)
+		die("%s: %s", sql, PQerrorMessage(primary->admin));
+}
+
+static void
+detach(const Point *point)
+{
+	node_query(primary, "SELECT inject.detach('%s')", point->name);
+}
+
+/* Has the point raise an error or kill, and says whether it did. */
+static bool
+trigger(const Point *point, const char *action)
+{
+	int64_t deadline = now() + POINT_TIMEOUT;
+	int64_t before;
+
+	node_read_log(primary);
+	before = primary->injections;
+	attach(point, action);
+	while (primary->injections == before && now() < deadline)
+	{
+		pause_for(POLL_INTERVAL);
+		node_read_log(primary);
+	}
+	return primary->injections > before;
+}
+
+/* Holds a process at the point until it is detached. Gives its pid, or 0. */
+static int64_t
+stall(const Point *point)
+{
+	int64_t deadline = now() + POINT_TIMEOUT;
+	int64_t pid = 0;
+
+	attach(point, "wait");
+	while (pid == 0 && now() < deadline)
+	{
+		pause_for(POLL_INTERVAL);
+		pid = node_query(primary, "SELECT inject.waiting('%s')", point->name);
+	}
+	let_traffic_flow(60 * MILLISECOND);
+	return pid;
+}
+
+static void
+restart_primary(int signal)
+{
+	node_stop(primary, signal);
+	stage_end_era(signal == SIGINT ? ENDING_RESTART : ENDING_CRASH);
+	start_with_any_settings(primary);
+	begin_era();
+}
+
+static bool
+kill_postmaster(const Point *point)
+{
+	bool struck;
+
+	stage_close();
+	struck = trigger(point, "kill-postmaster");
+	restart_primary(SIGKILL);
+	return struck;
+}
+
+/* The postmaster recovers by itself. If the point was missed, the era ends anyway. */
+static bool
+kill_child(const Point *point)
+{
+	stage_close();
+	if (!trigger(point, "kill"))
+	{
+		restart_primary(SIGKILL);
+		return false;
+	}
+	AWAIT(!node_try(primary, "SELECT 1"), "the crash");
+	stage_end_era(ENDING_CRASH);
+	node_reconnect(primary);
+	begin_era();
+	return true;
+}
+
+/* Later revisions commit past the stalled one, so the crash may leave a hole. */
+static bool
+stall_and_crash(const Point *point)
+{
+	bool struck = stall(point) != 0;
+
+	stage_close();
+	restart_primary(SIGKILL);
+	return struck;
+}
+
+static bool
+restart_cleanly(const Point *point)
+{
+	(void) point;
+	stage_close();
+	restart_primary(SIGINT);
+	return true;
+}
+
+static bool
+stall_and_signal(const Point *point, const char *function)
+{
+	int64_t pid = stall(point);
+
+	if (pid != 0)
+		node_query(primary, "SELECT %s(%" PRId64 ")", function, pid);
+	detach(point);
+	return pid != 0;
+}
+
+static bool
+cancel_at_point(const Point *point)
+{
+	return stall_and_signal(point, "pg_cancel_backend");
+}
+
+static bool
+terminate_at_point(const Point *point)
+{
+	return stall_and_signal(point, "pg_terminate_backend");
+}
+
+static bool
+fail_at_point(const Point *point)
+{
+	bool struck = trigger(point, "error");
+
+	detach(point);
+	return struck;
+}
+
+static bool
+cancel_everyone(const Point *point)
+{
+	int64_t cancelled = 0;
+
+	(void) point;
+	for (int round = 0; round < 30; round++)
+	{
+		for (Node **node = (Node *[]){primary, standby, NULL}; *node; node++)
+			cancelled +=
+				node_query(*node, "SELECT count(pg_cancel_backend(pid)) "
+								  "FROM pg_stat_activity WHERE state = 'active' AND "
+								  "application_name ~ '^(writ|ten|keep|read|watch)'");
+		let_traffic_flow(5 * MILLISECOND);
+	}
+	return cancelled > 0;
+}
+
+/* Sometimes the new primary then crashes as it writes its first epoch. */
+static void
+promote_standby(void)
+{
+	bool crashes = one_in(&chance, 4);
+
+	primary = standby;
+	standby = NULL;
+	if (crashes)
+		attach(&(Point){.name = "epoch-written"}, "kill");
+	node_try(primary, "SELECT pg_promote(wait => false)");
+	AWAIT(!node_try(primary, "SELECT 1") ||
+			  node_try(primary, "SELECT 1 / (NOT pg_is_in_recovery())::int"),
+		  "the promotion");
+	if (crashes)
+	{
+		AWAIT(!node_try(primary, "SELECT etcdwatch.revision()"), "the crash");
+		node_reconnect(primary);
+	}
+}
+
+/* The standby is cut off while a commit is stalled, and the primary runs on a little. */
+static bool
+fail_over(const Point *point)
+{
+	Node *old_primary = primary;
+
+	AWAIT(node_query(standby, "SELECT count(*) FROM pg_stat_wal_receiver "
+							  "WHERE status = 'streaming'") > 0,
+		  "the standby to stream");
+	stall(point);
+	node_query(standby, "ALTER SYSTEM SET primary_conninfo = ''");
+	node_query(standby, "SELECT pg_reload_conf()");
+	let_traffic_flow(30 * MILLISECOND);
+	detach(point);
+	let_traffic_flow(200 * MILLISECOND);
+
+	stage_close();
+	node_stop(old_primary, SIGKILL);
+	stage_end_era(ENDING_FAILOVER);
+	promote_standby();
+	begin_era();
+	node_remove(old_primary);
+	add_standby();
+	return true;
+}
+
+static Fault faults[] = {
+	{"kill -9 of a backend", kill_child, BACKEND, 0},
+	{"cancel at a point", cancel_at_point, BACKEND, 0},
+	{"failover", fail_over, BACKEND, 0},
+	{"error at a point", fail_at_point, BACKEND | WORKER, 0},
+	{"kill -9 of the worker", kill_child, WORKER, 0},
+	{"cancels everywhere", cancel_everyone, 0, 0},
+	{"kill -9 of the postmaster", kill_postmaster, BACKEND | WORKER, 0},
+	{"termination at a point", terminate_at_point, BACKEND | WORKER, 0},
+	{"stall, then crash", stall_and_crash, BACKEND | WORKER, 0},
+	{"clean restart", restart_cleanly, 0, 0},
+};
+
+static const Point *
+pick_point(const Fault *fault)
+{
+	while (fault->victims != 0)
+	{
+		const Point *point = &points[random_between(&chance, 0, lengthof(points) - 1)];
+
+		if ((point->victim & fault->victims) &&
+			!(point->committed && fault->inject == fail_at_point))
+			return point;
+	}
+	return NULL;
+}
+
+/* Says whether the fault struck. */
+bool
+faults_inject_next(void)
+{
+	static size_t turn;
+	Fault *fault = &faults[turn++ % lengthof(faults)];
+	const Point *point = pick_point(fault);
+	int64_t era = stage_scene().era;
+	bool struck = fault->inject(point);
+
+	fault->count += struck;
+	printf("era %" PRId64 ": %s%s%s%s\n", era, fault->name, point ? ", " : "",
+		   point ? point->name : "", struck ? "" : " (not reached)");
+	node_read_log(standby);
+	return struck;
+}
+
+/* The query notices a crash that was not ours. Some stretches have jitter in commits. */
+void
+faults_await_operations(int64_t count)
+{
+	const Point *point = &points[random_between(&chance, 0, lengthof(points) - 1)];
+	int64_t target = stage_scene().operations + count;
+
+	await_audit();
+	if (one_in(&chance, 3))
+		node_query(primary, "SELECT inject.attach('%s', 'delay', times => 200)",
+				   point->name);
+	for (int64_t done; (done = stage_scene().operations) < target;)
+	{
+		AWAIT(stage_scene().operations > done, "any operation to end");
+		pause_for(10 * MILLISECOND);
+		node_query(primary, "SELECT 1");
+	}
+	detach(point);
+}
+
+/* Once nobody writes: lets all leases run out, and the auditor see the last of it. */
+void
+faults_settle(void)
+{
+	AWAIT(node_query(primary, "SELECT count(*) FROM etcdwatch.leases") == 0,
+		  "the leases to expire");
+	await_audit();
+	if (node_query(primary, "SELECT count(*) FROM etcdwatch.verify()") != 0)
+		die("verify() finds that the tables differ from their keys");
+}
+
+void
+faults_stop_servers(void)
+{
+	for (Node **node = (Node *[]){standby, primary, NULL}; *node; node++)
+	{
+		node_stop(*node, SIGINT);
+		node_remove(*node);
+	}
+}
+
+void
+faults_report(void)
+{
+	for (size_t i = 0; i < lengthof(faults); i++)
+		printf("%10" PRId64 "   %s\n", faults[i].count, faults[i].name);
+}

@@ -1,0 +1,245 @@
+/*
+ * session.c
+ *	  A client's connection, which turns statements into recorded operations.
+ */
+#include "session.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cluster.h"
+
+#define MAX_PARAMETERS 12
+#define VALUES_PER_CLIENT INT64_C(1000000000)
+
+void
+session_close(Session *session)
+{
+	PQclear(session->result);
+	PQfinish(session->conn);
+	session->result = NULL;
+	session->conn = NULL;
+}
+
+static bool
+is_usable(const Session *session, const Scene *scene)
+{
+	if (session->conn == NULL)
+		return false;
+	if (session->on_standby)
+		return session->wants_standby;
+	return session->era == scene->era && !(session->wants_standby && scene->standby_port);
+}
+
+static void
+try_to_connect(Session *session, const Scene *before)
+{
+	Scene after;
+
+	session_close(session);
+	if (before->open)
+	{
+		session->era = before->era;
+		session->on_standby = session->wants_standby && before->standby_port != 0;
+		session->conn = node_connect(session->on_standby ? before->standby_port
+														 : before->primary_port,
+									 session->role);
+	}
+	after = stage_scene();
+	if (session->conn == NULL || !after.open || after.era != before->era)
+	{
+		session_close(session);
+		pause_for(5 * MILLISECOND);
+	}
+}
+
+/*
+ * The start is taken before the era is looked at, so that no operation on an old
+ * primary seems to have begun after one on its successor ended.
+ */
+Op
+session_begin(Session *session, int64_t kind)
+{
+	for (;;)
+	{
+		int64_t start = now();
+		Scene scene = stage_scene();
+
+		if (is_usable(session, &scene))
+			return (Op){.kind = kind,
+						.client = session->client,
+						.standby = session->on_standby,
+						.start = start};
+		try_to_connect(session, &scene);
+	}
+}
+
+static int64_t
+classify_error(const Session *session)
+{
+	static const struct
+	{
+		const char *sqlstate;
+		const char *message;
+		int64_t outcome;
+	} expected[] = {
+		{"WL001", "", OUTCOME_GONE},
+		{"WL002", "", OUTCOME_FUTURE},
+		{"WL003", "", OUTCOME_NO_LEASE},
+		{"WL004", "", OUTCOME_FENCED},
+		{"57014", "user request", OUTCOME_FAILED},
+		{"XX000", "injected error", OUTCOME_FAILED},
+		{"40P01", "", OUTCOME_FAILED},
+		{"40001", "conflict with recovery", OUTCOME_FAILED},
+		{"57P0", "", OUTCOME_UNKNOWN},
+	};
+	const char *sqlstate = PQresultErrorField(session->result, PG_DIAG_SQLSTATE);
+	const char *message = PQerrorMessage(session->conn);
+
+	/* Only libpq's own errors, such as a lost connection, have no SQLSTATE. */
+	if (sqlstate == NULL)
+		return OUTCOME_UNKNOWN;
+	for (size_t i = 0; i < lengthof(expected); i++)
+	{
+		if (strncmp(sqlstate, expected[i].sqlstate, strlen(expected[i].sqlstate)) == 0 &&
+			strstr(message, expected[i].message))
+			return expected[i].outcome;
+	}
+	fprintf(stderr, "%s %" PRId64 " in era %" PRId64 " got %s %s", session->role,
+			session->client, session->era, sqlstate, message);
+	return OUTCOME_ERROR;
+}
+
+/*
+ * Runs a statement of the operation, unless an earlier one failed. Each letter of
+ * "types" describes a parameter: s is a string or NULL, i an int64_t, and n an
+ * int64_t for which 0 stands for NULL.
+ */
+bool
+session_query(Session *session, Op *op, const char *sql, const char *types, ...)
+{
+	const char *values[MAX_PARAMETERS];
+	char numbers[MAX_PARAMETERS][24];
+	va_list arguments;
+	int count;
+
+	if (op->outcome != OUTCOME_OK)
+		return false;
+
+	va_start(arguments, types);
+	for (count = 0; types[count]; count++)
+	{
+		int64_t number;
+
+		if (types[count] == 's')
+		{
+			values[count] = va_arg(arguments, const char *);
+			continue;
+		}
+		number = va_arg(arguments, int64_t);
+		snprintf(numbers[count], sizeof(numbers[count]), "%" PRId64, number);
+		values[count] = types[count] == 'n' && number == 0 ? NULL : numbers[count];
+	}
+	va_end(arguments);
+
+	PQclear(session->result);
+	session->result =
+		PQexecParams(session->conn, sql, count, NULL, values, NULL, NULL, 0);
+	if (PQresultStatus(session->result) != PGRES_TUPLES_OK &&
+		PQresultStatus(session->result) != PGRES_COMMAND_OK)
+		op->outcome = classify_error(session);
+	return op->outcome == OUTCOME_OK;
+}
+
+/* Records the operation, and says whether it succeeded. */
+bool
+session_end(Session *session, Op *op)
+{
+	PGTransactionStatusType status = PQtransactionStatus(session->conn);
+
+	if (op->kind == OP_WRITE && op->commit == 0 && op->outcome == OUTCOME_UNKNOWN)
+		op->outcome = OUTCOME_FAILED;
+	if (status == PQTRANS_INTRANS || status == PQTRANS_INERROR)
+		PQclear(PQexec(session->conn, "ROLLBACK"));
+	stage_record(op, session->era);
+
+	if (PQtransactionStatus(session->conn) != PQTRANS_IDLE ||
+		op->outcome == OUTCOME_UNKNOWN || (op->standby && op->era != STANDBY_ERA))
+		session_close(session);
+	return op->outcome == OUTCOME_OK;
+}
+
+int64_t
+session_new_value(Session *session)
+{
+	return session->client * VALUES_PER_CLIENT + ++session->values_written;
+}
+
+/* NULL if the column is null or missing. */
+static const char *
+column_text(const Session *session, int row, const char *column)
+{
+	int number = PQfnumber(session->result, column);
+
+	if (number < 0 || row >= PQntuples(session->result) ||
+		PQgetisnull(session->result, row, number))
+		return NULL;
+	return PQgetvalue(session->result, row, number);
+}
+
+/* A bigint or boolean of the last result; 0 if it is null or missing. */
+int64_t
+session_number(const Session *session, int row, const char *column)
+{
+	const char *text = column_text(session, row, column);
+
+	if (text == NULL)
+		return 0;
+	return strcmp(text, "t") == 0 ? 1 : strtoll(text, NULL, 10);
+}
+
+/* 0 for null. A key that nobody wrote fails the operation. */
+int64_t
+session_key(const Session *session, Op *op, int row)
+{
+	const char *name = column_text(session, row, "key");
+	int64_t key = name ? key_number(name) : 0;
+
+	if (name && key == 0)
+	{
+		fprintf(stderr, "the server made up the key \"%s\"\n", name);
+		op->outcome = OUTCOME_ERROR;
+	}
+	return key;
+}
+
+static int64_t
+column_value(const Session *session, int row, const char *column, int64_t key)
+{
+	const char *text = column_text(session, row, column);
+
+	return text ? value_number(key, text) : NO_VALUE;
+}
+
+/* Adds an entry or event of the last result to the operation. */
+void
+session_add_row(const Session *session, Op *op, int row)
+{
+	const char *type = column_text(session, row, "type");
+	int64_t key = session_key(session, op, row);
+	Item *item;
+
+	if (key == 0)
+	{
+		op->outcome = OUTCOME_ERROR;
+		return;
+	}
+	item = op_add(op, !type || strcmp(type, "put") == 0 ? ITEM_PUT : ITEM_DELETE, key);
+	item->revision = session_number(session, row, type ? "revision" : "mod_revision");
+	item->value = column_value(session, row, "value", key);
+	item->prev = column_value(session, row, "prev_value", key);
+	item->create = session_number(session, row, "create_revision");
+	item->version = session_number(session, row, "version");
+	item->lease = session_number(session, row, "lease");
+}

@@ -1,0 +1,36 @@
+/*
+ * session.h
+ *	  A client's connection, which turns statements into recorded operations.
+ */
+#ifndef ROBUSTNESS_SESSION_H
+#define ROBUSTNESS_SESSION_H
+
+#include <libpq-fe.h>
+
+#include "stage.h"
+
+typedef struct Session
+{
+	int64_t client;
+	const char *role; /* its application_name, by which faults pick their victims */
+	Random random;
+	int64_t values_written;
+	bool wants_standby;
+
+	PGconn *conn;
+	PGresult *result; /* of the last statement */
+	int64_t era;	  /* in which the connection was made */
+	bool on_standby;
+} Session;
+
+extern Op session_begin(Session *session, int64_t kind);
+extern bool session_query(Session *session, Op *op, const char *sql, const char *types,
+						  ...);
+extern bool session_end(Session *session, Op *op);
+extern void session_close(Session *session);
+extern int64_t session_new_value(Session *session);
+extern int64_t session_number(const Session *session, int row, const char *column);
+extern int64_t session_key(const Session *session, Op *op, int row);
+extern void session_add_row(const Session *session, Op *op, int row);
+
+#endif

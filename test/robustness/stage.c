@@ -1,0 +1,118 @@
+/*
+ * stage.c
+ *	  What the clients and the injector of faults share.
+ */
+#include "stage.h"
+
+#include <stdlib.h>
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards all of these */
+static Scene scene;
+static Recording recording;
+static bool taken;
+
+Scene
+stage_scene(void)
+{
+	Scene copy;
+
+	pthread_mutex_lock(&lock);
+	copy = scene;
+	pthread_mutex_unlock(&lock);
+	return copy;
+}
+
+/* Begins an era. */
+void
+stage_open(int primary_port, bool async)
+{
+	pthread_mutex_lock(&lock);
+	APPEND(recording.eras, recording.era_count)->async = async;
+	scene.era++;
+	scene.open = true;
+	scene.primary_port = primary_port;
+	scene.audited = scene.audited_at = 0;
+	pthread_mutex_unlock(&lock);
+}
+
+/* Admits no more connections. Those that exist work on until the server dies. */
+void
+stage_close(void)
+{
+	pthread_mutex_lock(&lock);
+	scene.open = false;
+	pthread_mutex_unlock(&lock);
+}
+
+/* A failover is declared before the promotion: see promoted_era(). */
+void
+stage_end_era(int64_t ending)
+{
+	pthread_mutex_lock(&lock);
+	recording.eras[scene.era - 1].ending = ending;
+	if (ending == ENDING_FAILOVER)
+		scene.standby_port = 0;
+	pthread_mutex_unlock(&lock);
+}
+
+void
+stage_set_standby(int port)
+{
+	pthread_mutex_lock(&lock);
+	scene.standby_port = port;
+	pthread_mutex_unlock(&lock);
+}
+
+void
+stage_finish(void)
+{
+	pthread_mutex_lock(&lock);
+	scene.finished = true;
+	pthread_mutex_unlock(&lock);
+}
+
+/* A connection to a standby survives promotion, and then sees what can be lost. */
+static int64_t
+promoted_era(int64_t connected_in)
+{
+	for (size_t era = connected_in; era <= recording.era_count; era++)
+	{
+		if (recording.eras[era - 1].ending == ENDING_FAILOVER)
+			return (int64_t) era + 1;
+	}
+	return STANDBY_ERA;
+}
+
+/* Stamps the operation's era and end. Its items now belong to the recording. */
+void
+stage_record(Op *op, int64_t connected_in)
+{
+	pthread_mutex_lock(&lock);
+	op->era = op->standby ? promoted_era(connected_in) : connected_in;
+	op->end = now();
+	if (op->audit && op->outcome == OUTCOME_OK && op->era == scene.era)
+	{
+		scene.audited = op->revision;
+		if (!op->more)
+			scene.audited_at = op->start;
+	}
+	if (!taken)
+		*APPEND(recording.ops, recording.op_count) = *op;
+	scene.operations++;
+	pthread_mutex_unlock(&lock);
+}
+
+/* Safe while clients still run, as they do when a run is given up. */
+Recording
+stage_take_recording(void)
+{
+	Recording copy;
+
+	pthread_mutex_lock(&lock);
+	if (scene.era > 0 && recording.eras[scene.era - 1].ending == ENDING_FAILOVER)
+		APPEND(recording.eras, recording.era_count)->ending = ENDING_NONE;
+	copy = recording;
+	taken = true;
+	pthread_mutex_unlock(&lock);
+	return copy;
+}
