@@ -29,6 +29,9 @@ client: .build-flags
 test-programs: all
 	+@$(call make_in,all,$(TEST_DIRS))
 
+bench-programs: all
+	+@$(call make_in,all,$(BENCH_DIRS))
+
 install: install-client
 uninstall: uninstall-client
 
@@ -48,17 +51,63 @@ $(OBJS): .build-flags
 	+@echo "$$BUILD_FLAGS" | cmp -s - $@ || \
 		{ $(MAKE) -s clean-subdirs && echo "$$BUILD_FLAGS" >$@; }
 
+demo:
+	@scripts/install-packages demo
+	+@scripts/with-postgres scripts/with-cluster scripts/demo
+
+play:
+	@scripts/install-packages demo
+	+@scripts/with-postgres scripts/with-cluster env PSQLRC=scripts/play.psql psql
+
 test:
 	@scripts/install-packages test
 	@rm -rf tmp_check
 	+@scripts/with-postgres scripts/run-tests -s '$(SUITES)' $(TESTS)
 
+test-all:
+	+@scripts/test-all $(VERSIONS)
+
+test-sanitize:
+	+@$(MAKE) --no-print-directory test \
+		COPT='-fsanitize=address,undefined -fno-sanitize-recover=all -g $(COPT)'
+
 installcheck:
 	@PATH='$(bindir)':"$$PATH" scripts/run-tests -i -s '$(SUITES)' $(TESTS)
+
+soak churn:
+	@scripts/install-packages demo
+	+@scripts/with-postgres make -s -C test/robustness $@
+
+BENCH_SETTINGS = $(foreach name,ROWS SECONDS ROUNDS SCALE SIDE ETCD ETCDCTL, \
+	$(if $($(name)),$(name)='$($(name))'))
+
+bench bench-wide:
+	@scripts/install-packages bench
+	+@$(MAKE) --silent bench-programs
+	+@scripts/with-postgres make -s -C bench $(if $(@:bench=),wide,run) $(BENCH_SETTINGS)
 
 lint:
 	@scripts/install-packages lint
 	@scripts/lint
 
-.PHONY: FORCE client test-programs install-client uninstall-client clean-subdirs \
-	test installcheck lint
+DIST = etcdwatch-$(shell sed -n 's/^  "version": "\(.*\)",$$/\1/p' META.json)
+
+dist:
+	mkdir -p dist
+	git archive --prefix=$(DIST)/ --output=dist/$(DIST).tar.gz HEAD
+
+deb: dist
+	@scripts/install-packages deb
+	rm -rf dist/$(DIST) dist/*.deb
+	tar -xf dist/$(DIST).tar.gz -C dist
+	cd dist/$(DIST) && pg_buildext updatecontrol && \
+		env -u MAKEFLAGS -u PG_CONFIG dpkg-buildpackage --build=binary --no-sign
+	rm -rf dist/$(DIST)
+
+test-packages: deb
+	@scripts/install-packages demo
+	+@scripts/test-packages
+
+.PHONY: FORCE client test-programs bench-programs install-client uninstall-client \
+	clean-subdirs demo play test test-all test-sanitize installcheck soak churn \
+	bench bench-wide lint dist deb test-packages

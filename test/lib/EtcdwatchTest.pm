@@ -12,12 +12,13 @@ our @EXPORT = qw(start_node);
 # Returns a running PostgreSQL::Test::Cluster that has etcdwatch and the test
 # module preloaded, and both extensions in the database postgres.
 #
-#   conf   lines for postgresql.conf
-#   init   arguments for the node's init method
+#   conf           lines for postgresql.conf
+#   init           arguments for the node's init method
+#   install_path   another staged PostgreSQL: the folder that holds its bin
 sub start_node
 {
 	my ($name, %options) = @_;
-	my $node = PostgreSQL::Test::Cluster->new($name);
+	my $node = PostgreSQL::Test::Cluster->new($name, install_path => $options{install_path});
 
 	$node->init(%{ $options{init} // {} });
 
