@@ -15,6 +15,7 @@ override with_llvm = no
 
 ifeq ($(wildcard $(PGXS)),)
 # "make demo" and "make test" get this far before they install PostgreSQL.
+clean:
 .build-flags: no-pgxs
 no-pgxs:
 	$(error "$(PG_CONFIG)" does not lead to PGXS: install PostgreSQL's development files, or set PG_CONFIG)
