@@ -1,0 +1,1 @@
+"""Starts the servers, runs the rows of the benchmark in turn, and reports."""

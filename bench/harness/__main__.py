@@ -1,0 +1,141 @@
+"""Runs the benchmark. Use it through "make bench"; docs/performance.md explains."""
+
+import argparse
+import os
+import re
+import signal
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from . import etcd, postgres, report
+from .figures import Figure
+from .lab import Lab, Settings, progress
+from .processes import Failure, require, run
+from .suites import OPT_IN, SUITES
+
+DOCS = Path(__file__).resolve().parents[2] / "docs"
+ROWS = SUITES["main"] | SUITES["wide"] | OPT_IN
+DEFAULTS = {
+    "main": Settings(seconds=1, rounds=5, scale=1, sides=("ours", "other")),
+    "wide": Settings(seconds=1, rounds=3, scale=1, sides=("ours", "other")),
+}
+
+
+def parse_arguments() -> tuple[str, list[str], Settings]:
+    parser = argparse.ArgumentParser(prog="bench", description=__doc__)
+    parser.add_argument("suite", choices=list(SUITES))
+    parser.add_argument("--rows", nargs="+", choices=list(ROWS))
+    parser.add_argument("--seconds", type=float)
+    parser.add_argument("--rounds", type=int)
+    parser.add_argument("--scale", type=float)
+    parser.add_argument("--side", choices=["ours", "other"])
+    given = parser.parse_args()
+
+    # Leases of a minute must outlast the other side's turns.
+    for name, least, most in (
+        ("seconds", 0.1, 20),
+        ("rounds", 1, 100),
+        ("scale", 0.02, 10),
+    ):
+        value = getattr(given, name)
+        if value is not None and not least <= value <= most:
+            parser.error(f"{name} must be from {least} to {most}")
+    defaults = DEFAULTS[given.suite]
+    settings = replace(
+        defaults,
+        seconds=given.seconds or defaults.seconds,
+        rounds=given.rounds or defaults.rounds,
+        scale=given.scale or defaults.scale,
+        sides=(given.side,) if given.side else defaults.sides,
+    )
+    return given.suite, given.rows or list(SUITES[given.suite]), settings
+
+
+def describe_machine() -> str:
+    folder = tempfile.gettempdir()
+    filesystem = run(["df", "--output=fstype", folder]).split()[-1]
+    require(
+        filesystem not in ("tmpfs", "ramfs"),
+        f"fsync does nothing in {folder}: set TMPDIR to a folder on disk",
+    )
+    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    cores = len(os.sched_getaffinity(0))
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+    return (
+        f"PostgreSQL {postgres.version()} and etcd {etcd.version()} on"
+        f" {cores} cores ({cpu[1] if cpu else os.uname().machine}),"
+        f" {memory:.0f} GB of memory and {filesystem}"
+    )
+
+
+def measure(names: list[str], settings: Settings) -> tuple[list[Figure], list[str]]:
+    """Returns the figures, and the rows that failed."""
+    figures, failed = [], []
+    began = time.monotonic()
+    with ExitStack() as stack:
+        lab = Lab(stack, settings)
+        for number, name in enumerate(names, 1):
+            progress(
+                f"[{number}/{len(names)}, {time.monotonic() - began:.0f} s] {name}"
+            )
+            try:
+                with lab.scope():
+                    found = list(ROWS[name](lab))
+            except (Failure, OSError) as failure:
+                progress(f"  FAILED: {failure}")
+                failed.append(name)
+                continue
+            figures += found
+            for figure in found:
+                progress(f"  {report.line(figure)}")
+    progress(f"finished in {time.monotonic() - began:.0f} s")
+    return figures, failed
+
+
+def publish(suite: str, machine: str, figures: list[Figure]) -> None:
+    parts = [f"{machine}.", report.table(figures), report.losses(figures)]
+    if suite == "main":
+        caption = (
+            f"Times better than etcd {etcd.version()}: median and range of the rounds"
+        )
+        chart = report.Chart(figures, caption).svg()
+        (DOCS / "performance.svg").write_text(chart, encoding="utf-8")
+        parts.insert(
+            0, "![How many times better than etcd each row is](performance.svg)"
+        )
+    report.replace_section(DOCS / "performance.md", suite, "\n\n".join(parts))
+    progress("rewrote docs/performance.md")
+
+
+def main() -> None:
+    suite, names, settings = parse_arguments()
+
+    # Unwind, so that the servers stop.
+    for number in signal.SIGTERM, signal.SIGHUP:
+        signal.signal(number, signal.default_int_handler)
+
+    # Nothing inherited may change a server's settings or lead a client elsewhere.
+    for name in list(os.environ):
+        if name.startswith(("PG", "ETCD_", "ETCDCTL_")):
+            del os.environ[name]
+
+    machine = describe_machine()
+    progress(machine)
+    figures, failed = measure(names, settings)
+    print(report.table(figures))
+    require(not failed, f"these rows failed: {' '.join(failed)}")
+    if names == list(SUITES[suite]) and settings == DEFAULTS[suite]:
+        publish(suite, machine, figures)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (Failure, OSError) as error:
+        sys.exit(f"bench: {error}")
+    except KeyboardInterrupt:
+        sys.exit("bench: interrupted")

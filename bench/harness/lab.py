@@ -1,0 +1,166 @@
+"""Gives each row its servers, and runs the two sides in interleaved rounds."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from .etcd import Etcd
+from .figures import UNITS, Figure, Rounds, rounded
+from .postgres import Cluster, Database
+from .processes import Results, cpu_seconds
+from .store import Store
+
+Turn = Callable[[], Results]
+Figures = Iterator[Figure]
+
+# Rows whose turn takes many seconds stop after this many rounds.
+FEW_ROUNDS = 3
+
+# A turn starts when the servers use less than this share of a core, or after the wait.
+QUIET_CPU = 0.1
+LONGEST_WAIT = 2.0
+
+
+@dataclass(frozen=True)
+class Settings:
+    seconds: float
+    rounds: int
+    scale: float
+    sides: tuple[str, ...]
+
+
+def progress(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def _summary(results: Results) -> str:
+    shown = [
+        f"{rounded(results[name] / divisor)} {unit}"
+        for unit, (name, divisor) in UNITS.items()
+        if name in results and name != "max"
+    ]
+    if "client_cpu" in results:
+        shown.append(f"client {results['client_cpu']:.0%} of a core")
+    return ", ".join(shown)
+
+
+class Lab:
+    def __init__(self, stack: ExitStack, settings: Settings) -> None:
+        self.settings = settings
+        self.keys = self.scaled(100_000)
+        self.million = self.scaled(1_000_000)
+
+        # One cluster for all rows, because a server in use recycles its WAL files.
+        self._shared = Cluster(stack)
+        self._clusters = [self._shared]
+        self._etcds: list[Etcd] = []
+        self._stack = stack
+        progress(f"postmaster {self._shared.server.pid}, port {self._shared.port}")
+
+    def scaled(self, size: int) -> int:
+        return max(1, round(size * self.settings.scale))
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """The servers and databases that are made inside end with the block."""
+        outer = self._stack, list(self._clusters), list(self._etcds)
+        try:
+            with ExitStack() as self._stack:
+                yield
+        finally:
+            self._stack, self._clusters, self._etcds = outer
+
+    def cluster(
+        self, settings: dict[str, str] | None = None, primary: Cluster | None = None
+    ) -> Cluster:
+        self._clusters.append(Cluster(self._stack, settings, primary))
+        return self._clusters[-1]
+
+    def connect(self, cluster: Cluster, name: str, user: str = "postgres") -> Database:
+        return Database(self._stack, cluster, name, self.settings.seconds, user)
+
+    def plain_database(self, cluster: Cluster, template: str = "template0") -> Database:
+        return self.connect(
+            cluster, self._stack.enter_context(cluster.database(template))
+        )
+
+    def database(self, cluster: Cluster | None = None) -> Database:
+        database = self.plain_database(cluster or self._shared)
+        database.sql("CREATE EXTENSION etcdwatch; SELECT etcdwatch.revision()")
+        return database
+
+    def filled_database(self, keys: int | None = None) -> Database:
+        database = self.database()
+        database.fill(keys or self.keys)
+        return database
+
+    def stores(self, cluster: Cluster | None = None) -> dict[str, Store]:
+        """An empty database and an empty etcd, by side."""
+        stores: dict[str, Store] = {}
+        if "ours" in self.settings.sides:
+            stores["ours"] = self.database(cluster)
+        if "other" in self.settings.sides:
+            self._etcds.append(Etcd(self._stack, self.settings.seconds))
+            stores["other"] = self._etcds[-1]
+        return stores
+
+    def filled_stores(
+        self, keys: int | None = None, size: int = 256, versions: int = 1
+    ) -> dict[str, Store]:
+        stores = self.stores()
+        for store in stores.values():
+            store.fill(keys or self.keys, size, versions)
+        return stores
+
+    def settle(self) -> None:
+        """Keeps one turn's aftermath out of the next."""
+        for cluster in self._clusters:
+            cluster.await_departures()
+        pids = [cluster.server.pid for cluster in self._clusters]
+        pids += [etcd.server_pid() for etcd in self._etcds]
+        deadline = time.monotonic() + LONGEST_WAIT
+        while time.monotonic() < deadline:
+            before = sum(map(cpu_seconds, pids))
+            time.sleep(0.05)
+            if abs(sum(map(cpu_seconds, pids)) - before) < QUIET_CPU * 0.05:
+                break
+
+    def _take_turns(
+        self, beside: str, turns: dict[str, Turn], most_rounds: int | None
+    ) -> Rounds:
+        sides = [side for side in self.settings.sides if side in turns]
+        results: dict[str, list[Results]] = {"ours": [], "other": []}
+        rounds = min(self.settings.rounds, most_rounds or self.settings.rounds)
+        os.sync()
+        for number in range(1, rounds + 1):
+            for side in sides:
+                self.settle()
+                results[side].append(turns[side]())
+                name = "ours" if side == "ours" else beside
+                progress(f"    {number}/{rounds} {name}: {_summary(results[side][-1])}")
+            sides.reverse()
+        return Rounds(beside, results["ours"], results["other"])
+
+    def compare(
+        self, ours: Turn, beside: str, other: Turn, most_rounds: int | None = None
+    ) -> Rounds:
+        return self._take_turns(beside, {"ours": ours, "other": other}, most_rounds)
+
+    def repeat(self, ours: Turn, most_rounds: int | None = None) -> Rounds:
+        return self._take_turns("", {"ours": ours}, most_rounds)
+
+    def beside_etcd(
+        self,
+        stores: dict[str, Store],
+        turn: Callable[[Store], Results],
+        most_rounds: int | None = None,
+        name: str = "etcd",
+    ) -> Rounds:
+        turns: dict[str, Turn] = {
+            side: partial(turn, store) for side, store in stores.items()
+        }
+        return self._take_turns(name, turns, most_rounds)

@@ -1,0 +1,176 @@
+"""Reading and writing keys."""
+
+import time
+from collections.abc import Callable
+
+from .. import etcd
+from ..figures import Rounds
+from ..lab import FEW_ROUNDS, Figures, Lab, progress
+from ..processes import Results, memory, require
+from ..store import Store
+
+PAGE = 1000
+
+
+def put16(store: Store) -> Results:
+    return store.load("put", clients=16)
+
+
+def get16(store: Store) -> Results:
+    return store.load("get", clients=16)
+
+
+def scan(store: Store) -> Results:
+    return store.load("scan", batch=PAGE, warmup=0)
+
+
+def audited(
+    lab: Lab, stores: dict[str, Store], write: Callable[[Store], Results]
+) -> Rounds:
+    rounds = lab.beside_etcd(stores, write)
+    for store in stores.values():
+        store.audit()
+    return rounds
+
+
+def put(lab: Lab, clients: int) -> Figures:
+    rounds = audited(lab, lab.filled_stores(), lambda s: s.load("put", clients=clients))
+    title = f"`put`, {clients} client{'s' if clients > 1 else ''}"
+    yield rounds.figure(title, must=1.5, aim=2)
+
+
+def compare_and_swap(lab: Lab) -> Figures:
+    rounds = audited(lab, lab.filled_stores(), lambda s: s.load("cas", clients=16))
+    yield rounds.figure("compare-and-swap, 16 clients", must=1.5, aim=2)
+
+
+def transactions(lab: Lab) -> Figures:
+    stores = lab.filled_stores()
+    rounds = audited(lab, stores, lambda s: s.load("put", clients=16, batch=100))
+    yield rounds.figure("puts in transactions of 100, 16 clients", must=2, aim=4)
+
+
+def get(lab: Lab) -> Figures:
+    # etcd 3.4 reads half as fast as 3.6, so it must be beaten by twice as much.
+    factor = 2 if etcd.version().startswith("3.4.") else 1
+    rounds = lab.beside_etcd(lab.filled_stores(), get16)
+    yield rounds.figure("`get`, 16 clients", must=2.5 * factor, aim=3 * factor)
+
+
+def paged_load(lab: Lab) -> Figures:
+    rounds = lab.beside_etcd(lab.filled_stores(), scan, FEW_ROUNDS)
+    yield rounds.figure("keys of a paged load", must=8, aim=15)
+
+
+def paged_load_of_versions(lab: Lab) -> Figures:
+    rounds = lab.beside_etcd(lab.filled_stores(versions=10), scan, FEW_ROUNDS)
+    yield rounds.figure("keys of a paged load, 10 versions each", must=3, aim=10)
+
+
+def put_during_compaction(lab: Lab) -> Figures:
+    """A history can be compacted only once, so each turn gets a copy."""
+    original = lab.filled_database()
+    original.add_revisions(lab.million)
+    revision = original.revision()
+
+    def turn(compact: bool) -> Results:
+        with lab.scope():
+            copy = lab.plain_database(original.cluster, template=original.name)
+            copy.defaults, copy.puts = original.defaults, original.puts
+            put16(copy)
+            with copy.meanwhile("put", clients=16) as results:
+                if compact:
+                    copy.session.sql(f"SELECT etcdwatch.compact({revision})")
+                time.sleep(2 * lab.settings.seconds)
+            stored = int(copy.session.sql("SELECT count(*) FROM etcdwatch.history"))
+        freed = copy.puts - stored
+        progress(f"        {freed:,} of {lab.million:,} old versions were freed")
+        require((freed > 0) == compact, "space must be freed just when it is asked for")
+        require(
+            freed < lab.million or lab.settings.scale < 1,
+            "the compaction ended before the turn did: lower SECONDS",
+        )
+        return results
+
+    rounds = lab.compare(
+        lambda: turn(True), "no compaction", lambda: turn(False), FEW_ROUNDS
+    )
+    yield rounds.figure(
+        "`put` while a million revisions are compacted", must=0.8, aim=0.9
+    )
+
+
+def value_size(lab: Lab, label: str, size: int, keys: int) -> Figures:
+    stores = lab.filled_stores(lab.scaled(keys), size)
+    page = min(PAGE, (4 << 20) // size)
+    rounds = lab.beside_etcd(stores, get16)
+    yield rounds.figure(f"`get`, values of {label}")
+    rounds = lab.beside_etcd(stores, lambda s: s.load("scan", batch=page, warmup=0))
+    yield rounds.figure(f"keys of a paged load, values of {label}")
+    yield audited(lab, stores, put16).figure(f"`put`, values of {label}")
+
+
+def hot_key(lab: Lab) -> Figures:
+    hot, fresh = lab.filled_database(keys=1), lab.filled_database(keys=1)
+    hot.add_revisions(lab.million // 2, clients=1)
+    middle = hot.add_revisions(lab.million // 2, clients=1)
+    turns: dict[str, Callable[[Store], Results]] = {
+        "`get`": get16,
+        "`get` of the middle version": lambda s: s.load(
+            "get", clients=16, revision=middle if s is hot else s.revision()
+        ),
+        "paged load": scan,
+        "`put`": lambda s: s.load("put"),
+    }
+    for title, turn in turns.items():
+        rounds = lab.compare(lambda: turn(hot), "a new key", lambda: turn(fresh))
+        yield rounds.figure(f"{title}, a key with a million versions")
+    hot.audit()
+
+
+def mostly_deleted(lab: Lab) -> Figures:
+    stores = lab.filled_stores()
+    for store in stores.values():
+        store.load("clear")
+        store.defaults["stride"] = 100
+        store.load("fill", count=-(-lab.keys // 100), batch=100, warmup=0)
+        store.finish_setup()
+    rounds = lab.beside_etcd(stores, scan)
+    yield rounds.figure("keys of a paged load, 99% deleted", must=1)
+
+
+def footprint(lab: Lab) -> Figures:
+    """A cluster of its own, so that its memory holds nothing of other rows."""
+
+    def turn(store: Store) -> Results:
+        store.fill(lab.keys)
+        wal, disk = store.wal_bytes(), store.disk_bytes()
+        store.load("fill", count=lab.keys, clients=16, warmup=0)
+        store.audit()
+        lab.settle()
+        return {
+            "wal_bytes": (store.wal_bytes() - wal) / lab.keys,
+            "disk_bytes": (store.disk_bytes() - disk) / lab.keys,
+            "resident_bytes": memory(store.server_pid()),
+            "private_bytes": memory(store.server_pid(), "Pss_Anon"),
+        }
+
+    rounds = lab.beside_etcd(lab.stores(lab.cluster()), turn, most_rounds=1)
+    yield rounds.figure("WAL written for a `put`", "B WAL")
+    yield rounds.figure("storage taken by a `put`", "B disk")
+    yield rounds.figure("memory with 2 versions a key, caches included", "MB resident")
+    yield rounds.figure("memory with 2 versions a key", "MB private")
+
+
+def ten_million_keys(lab: Lab) -> Figures:
+    many, few = lab.filled_database(10 * lab.million), lab.filled_database()
+    turns: dict[str, Callable[[Store], Results]] = {
+        "`get`": get16,
+        "keys of random pages": lambda s: s.load("page", batch=PAGE),
+        "keys of a paged load": scan,
+        "`put`": put16,
+    }
+    for title, turn in turns.items():
+        rounds = lab.compare(lambda: turn(many), "100,000 keys", lambda: turn(few))
+        yield rounds.figure(f"{title}, ten million keys")
+    many.audit()
