@@ -1,0 +1,162 @@
+/*
+ * client.c
+ *	  A client's connection and its transactions.
+ */
+#include <stdlib.h>
+
+#include "client.h"
+#include "dial.h"
+#include "error.h"
+#include "options.h"
+
+etcdwatch_client *
+etcdwatch_client_new(const etcdwatch_options *options)
+{
+	etcdwatch_client *client = calloc(1, sizeof(etcdwatch_client));
+
+	if (client != NULL && !ew_options_copy(&client->options, options))
+	{
+		etcdwatch_client_free(client);
+		return NULL;
+	}
+	return client;
+}
+
+void
+etcdwatch_client_free(etcdwatch_client *client)
+{
+	if (client == NULL)
+		return;
+	PQfinish(client->pg);
+	ew_options_free(&client->options);
+	free(client);
+}
+
+const etcdwatch_error *
+etcdwatch_client_error(const etcdwatch_client *client)
+{
+	return &client->error;
+}
+
+void
+etcdwatch_client_disconnect(etcdwatch_client *client)
+{
+	if (client->in_range)
+		return;
+	PQfinish(client->pg);
+	client->pg = NULL;
+}
+
+etcdwatch_status
+ew_client_connect(etcdwatch_client *client)
+{
+	if (client->in_range)
+		return ew_error(&client->error, ETCDWATCH_MISUSE,
+						"a client cannot be used inside its own range callback");
+
+	/* On a new connection, the rest of the transaction would commit by itself. */
+	if (client->pg == NULL && client->in_transaction)
+		return ew_error(&client->error, ETCDWATCH_UNAVAILABLE,
+						"the connection was lost, and the transaction with it");
+	if (client->pg == NULL && !(client->pg = ew_dial(&client->options, &client->error)))
+		return client->error.status;
+	return ETCDWATCH_OK;
+}
+
+etcdwatch_status
+ew_client_send(etcdwatch_client *client, const Statement *statement)
+{
+	if (ew_client_connect(client) != ETCDWATCH_OK)
+		return client->error.status;
+	if (ew_statement_send(statement, client->pg))
+		return ETCDWATCH_OK;
+	ew_error_from_conn(&client->error, client->pg);
+	etcdwatch_client_disconnect(client);
+	return client->error.status;
+}
+
+etcdwatch_status
+ew_client_receive(etcdwatch_client *client, PGresult **reply)
+{
+	etcdwatch_status status = ETCDWATCH_OK;
+	PGresult *result;
+
+	/* A second result says that the commit failed after the rows were sent. */
+	*reply = NULL;
+	while ((result = PQgetResult(client->pg)) != NULL)
+	{
+		if (status == ETCDWATCH_OK)
+			status = ew_error_from_result(&client->error, client->pg, result);
+		PQclear(*reply);
+		*reply = result;
+	}
+	if (status != ETCDWATCH_OK)
+	{
+		PQclear(*reply);
+		*reply = NULL;
+	}
+	if (PQstatus(client->pg) != CONNECTION_OK)
+		etcdwatch_client_disconnect(client);
+	return status;
+}
+
+etcdwatch_status
+ew_client_call(etcdwatch_client *client, const Statement *statement, int64_t *number)
+{
+	PGresult *reply = NULL;
+	etcdwatch_status status = ew_client_send(client, statement);
+
+	if (status == ETCDWATCH_OK)
+		status = ew_client_receive(client, &reply);
+	if (status == ETCDWATCH_OK && number != NULL)
+		*number = ew_read_number(reply, 0, 0);
+	PQclear(reply);
+	return status;
+}
+
+etcdwatch_status
+etcdwatch_begin(etcdwatch_client *client)
+{
+	etcdwatch_status status;
+
+	if (client->in_transaction)
+		return ew_error(&client->error, ETCDWATCH_MISUSE,
+						"a transaction is already in progress");
+	status = ew_client_call(client, &(Statement){.sql = "BEGIN"}, NULL);
+	client->in_transaction = status == ETCDWATCH_OK;
+	return status;
+}
+
+etcdwatch_status
+etcdwatch_commit(etcdwatch_client *client)
+{
+	etcdwatch_status status;
+
+	if (!client->in_transaction || client->in_range)
+		return ew_error(&client->error, ETCDWATCH_MISUSE,
+						"there is no transaction that could be committed here");
+
+	/* The server would roll back, and call that a success. */
+	if (PQtransactionStatus(client->pg) == PQTRANS_INERROR)
+	{
+		etcdwatch_rollback(client);
+		return ew_error(&client->error, ETCDWATCH_REFUSED,
+						"the transaction was rolled back after an earlier error");
+	}
+	status = ew_client_call(client, &(Statement){.sql = "COMMIT"}, NULL);
+	client->in_transaction = false;
+	return status;
+}
+
+/* Leaves the error that led to the rollback in place. */
+void
+etcdwatch_rollback(etcdwatch_client *client)
+{
+	if (!client->in_transaction || client->in_range)
+		return;
+	if (client->pg != NULL)
+		PQclear(PQexec(client->pg, "ROLLBACK"));
+	if (PQtransactionStatus(client->pg) != PQTRANS_IDLE)
+		etcdwatch_client_disconnect(client);
+	client->in_transaction = false;
+}
