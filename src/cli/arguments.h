@@ -1,0 +1,33 @@
+/*
+ * arguments.h
+ *	  Reads the command line.  Whatever is wrong with it ends the process.
+ */
+#ifndef CLI_ARGUMENTS_H
+#define CLI_ARGUMENTS_H
+
+#include "command.h"
+
+/* False if help or the version was asked for, and has been printed. */
+extern bool parse_call(Call *call, int argc, char **argv);
+
+/* Each gives 0 for a NULL text.  "what" names the text in a message. */
+extern int64_t parse_number(const Call *call, const char *text, const char *what);
+extern int64_t parse_duration_ms(const Call *call, const char *text, const char *what);
+
+/* The index of the text among the choices, which end with NULL. */
+extern int parse_choice(const Call *call, OptionId id, const char *const *choices);
+
+/* KEY [RANGE_END], with --prefix or --from-key. */
+extern etcdwatch_keys parse_keys(const Call *call);
+extern void refuse_together(const Call *call, OptionId one, OptionId other);
+
+#define PREFIX_OPTION                                                                    \
+	{                                                                                    \
+		OPT_PREFIX, 0, "prefix", NULL, "every key that begins with KEY"                  \
+	}
+#define FROM_KEY_OPTION                                                                  \
+	{                                                                                    \
+		OPT_FROM_KEY, 0, "from-key", NULL, "KEY and every key after it"                  \
+	}
+
+#endif

@@ -1,0 +1,193 @@
+/*
+ * output.c
+ *	  Standard output, as etcdctl's lines or as JSON.
+ */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "output.h"
+#include "report.h"
+
+/* Enough for a time in seconds, to the millisecond, and hides binary fractions. */
+#define JSON_FLAGS (JSON_COMPACT | JSON_REAL_PRECISION(15))
+
+/* What a failed write makes a command return; output_close decides what it comes to. */
+#define OUTPUT_FAILED (-1)
+
+static char buffer[1 << 16];
+static int write_errno;
+
+void
+output_open(void)
+{
+	setvbuf(stdout, buffer, _IOFBF, sizeof(buffer));
+}
+
+static int
+check_output(void)
+{
+	if (write_errno == 0 && ferror_unlocked(stdout))
+		write_errno = errno;
+	return write_errno != 0 ? OUTPUT_FAILED : EXIT_OK;
+}
+
+int
+output_flush(void)
+{
+	fflush(stdout);
+	return check_output();
+}
+
+int
+output_close(int code)
+{
+	if (output_flush() == EXIT_OK || code > EXIT_OK)
+		return code;
+	errno = write_errno;
+	return errno == EPIPE ? EXIT_OK : report_errno("write the output");
+}
+
+/* NULL gives an empty line. */
+static void
+print_line(const char *text)
+{
+	if (text != NULL)
+		fputs_unlocked(text, stdout);
+	putchar_unlocked('\n');
+}
+
+static int
+write_json_piece(const char *piece, size_t size, void *arg)
+{
+	(void) arg;
+	fwrite_unlocked(piece, 1, size, stdout);
+	return 0;
+}
+
+int
+print_json(json_t *object)
+{
+	int failed = json_dump_callback(object, write_json_piece, NULL, JSON_FLAGS);
+
+	json_decref(object);
+	if (failed)
+		return report(EXIT_ERROR, "could not build the JSON output");
+	print_line(NULL);
+	return check_output();
+}
+
+int
+print_result(const Call *call, json_t *object, const char *format, ...)
+{
+	va_list arguments;
+
+	if (call->options[OPT_JSON])
+		return print_json(object);
+	json_decref(object);
+	va_start(arguments, format);
+	vprintf(format, arguments);
+	va_end(arguments);
+	print_line(NULL);
+	return check_output();
+}
+
+static json_t *
+number_or_null(int64_t number)
+{
+	return number != 0 ? json_integer(number) : json_null();
+}
+
+/* The server has checked its UTF-8. */
+static json_t *
+text_or_null(const char *text)
+{
+	return text != NULL ? json_string_nocheck(text) : json_null();
+}
+
+int
+print_entry(void *arg, const etcdwatch_entry *entry)
+{
+	const Call *call = arg;
+
+	if (call->options[OPT_JSON])
+		return print_json(json_pack(
+			"{so so so so so so}", "key", text_or_null(entry->key), "value",
+			text_or_null(entry->value), "create_revision",
+			number_or_null(entry->create_revision), "mod_revision",
+			number_or_null(entry->mod_revision), "version",
+			number_or_null(entry->version), "lease", number_or_null(entry->lease)));
+	if (!call->options[OPT_VALUE_ONLY])
+		print_line(entry->key);
+	print_line(entry->value);
+	return check_output();
+}
+
+int
+print_event(void *arg, const etcdwatch_entry *event)
+{
+	const Call *call = arg;
+
+	if (call->options[OPT_JSON])
+		return print_json(json_pack(
+			"{so ss so so so so so so}", "revision", json_integer(event->mod_revision),
+			"type", event->value ? "put" : "delete", "key", text_or_null(event->key),
+			"value", text_or_null(event->value), "prev_value",
+			text_or_null(event->prev_value), "create_revision",
+			number_or_null(event->create_revision), "version",
+			number_or_null(event->version), "lease", number_or_null(event->lease)));
+	print_line(event->value ? "PUT" : "DELETE");
+	if (event->prev_value != NULL)
+	{
+		print_line(event->key);
+		print_line(event->prev_value);
+	}
+	print_line(event->key);
+	print_line(event->value);
+	return check_output();
+}
+
+int
+print_progress(void *arg, int64_t revision)
+{
+	return print_result(
+		arg, json_pack("{sI ss}", "revision", (json_int_t) revision, "type", "progress"),
+		"progress notify: %" PRId64, revision);
+}
+
+static json_t *
+field_to_json(const etcdwatch_field *field)
+{
+	if (field->text != NULL && field->is_number)
+		return json_loads(field->text, JSON_DECODE_ANY, NULL);
+	return text_or_null(field->text);
+}
+
+/* As text, a lone column is its value, and several are one "name: value" a line. */
+int
+print_row(void *arg, const etcdwatch_field *fields, int count)
+{
+	const Call *call = arg;
+	json_t *object;
+
+	if (!call->options[OPT_JSON])
+	{
+		for (int i = 0; i < count; i++)
+		{
+			if (count > 1)
+				printf("%s:%s", fields[i].name, fields[i].text ? " " : "");
+			print_line(fields[i].text);
+		}
+		return check_output();
+	}
+	object = json_object();
+	for (int i = 0; i < count; i++)
+		if (json_object_set_new(object, fields[i].name, field_to_json(&fields[i])) != 0)
+		{
+			json_decref(object);
+			return print_json(NULL);
+		}
+	return print_json(object);
+}

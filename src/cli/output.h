@@ -1,0 +1,33 @@
+/*
+ * output.h
+ *	  Standard output, as etcdctl's lines or as JSON.
+ *
+ * Functions that return int return an exit code, which is not 0 once output has failed.
+ */
+#ifndef CLI_OUTPUT_H
+#define CLI_OUTPUT_H
+
+#include <jansson.h>
+
+#include "command.h"
+
+extern void output_open(void);
+extern int output_flush(void);
+
+/* Gives the final exit code.  A closed pipe is no failure. */
+extern int output_close(int code);
+
+/* Takes over the object; NULL is a failure to build it. */
+extern int print_json(json_t *object);
+
+/* The object under --json, and otherwise the text, as a line. */
+extern int print_result(const Call *call, json_t *object, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
+
+/* These suit the library's callbacks, with the call as their argument. */
+extern int print_entry(void *arg, const etcdwatch_entry *entry);
+extern int print_event(void *arg, const etcdwatch_entry *event);
+extern int print_progress(void *arg, int64_t revision);
+extern int print_row(void *arg, const etcdwatch_field *fields, int count);
+
+#endif

@@ -1,0 +1,107 @@
+/*
+ * report.c
+ *	  Messages on standard error, and the exit codes that go with them.
+ */
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "report.h"
+
+static void
+print_message(const char *format, va_list arguments)
+{
+	flockfile(stderr);
+	fputs("etcdwatch: ", stderr);
+	vfprintf(stderr, format, arguments);
+	fputc('\n', stderr);
+	funlockfile(stderr);
+}
+
+int
+report(int code, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	print_message(format, arguments);
+	va_end(arguments);
+	return code;
+}
+
+void
+usage_error(const Call *call, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	print_message(format, arguments);
+	va_end(arguments);
+	fprintf(stderr, "Try \"etcdwatch %s%s--help\".\n",
+			call->command ? call->command->name : "", call->command ? " " : "");
+	exit(EXIT_USAGE);
+}
+
+int
+report_errno(const char *action)
+{
+	return report(EXIT_ERROR, "could not %s: %s", action, strerror(errno));
+}
+
+static int
+exit_code_of(etcdwatch_status status)
+{
+	switch (status)
+	{
+		case ETCDWATCH_UNAVAILABLE:
+			return EXIT_UNAVAILABLE;
+		case ETCDWATCH_COMPACTED:
+			return EXIT_COMPACTED;
+		case ETCDWATCH_FUTURE_REVISION:
+			return EXIT_FUTURE_REVISION;
+		case ETCDWATCH_LEASE_LOST:
+			return EXIT_LEASE_LOST;
+		case ETCDWATCH_LOCK_LOST:
+			return EXIT_LOCK_LOST;
+		case ETCDWATCH_LOCK_BUSY:
+			return EXIT_LOCK_BUSY;
+		default:
+			return EXIT_ERROR;
+	}
+}
+
+/* Our callbacks explain their own failures, and fail with an exit code. */
+int
+report_error(const etcdwatch_error *error)
+{
+	if (error->status == ETCDWATCH_CALLBACK_FAILED)
+		return error->callback_code;
+	if (error->sqlstate[0] == '\0')
+		return report(exit_code_of(error->status), "%s", error->message);
+	return report(exit_code_of(error->status), "%s: %s", error->sqlstate, error->message);
+}
+
+int
+report_call(const Call *call, etcdwatch_status status)
+{
+	return status == ETCDWATCH_OK ? EXIT_OK
+								  : report_error(etcdwatch_client_error(call->client));
+}
+
+void
+report_retry(void *arg, const etcdwatch_error *cause, int delay_ms)
+{
+	(void) arg;
+	report(EXIT_OK, "%s in %d ms: %.*s",
+		   cause->status == ETCDWATCH_COMPACTED ? "reloading" : "retrying", delay_ms,
+		   (int) strcspn(cause->message, "\n"), cause->message);
+}
+
+void
+report_notice(void *arg, const char *message)
+{
+	(void) arg;
+	fputs(message, stderr);
+}
