@@ -1,13 +1,14 @@
 """The command line and the library."""
 
+import signal
 import subprocess
 import tempfile
 import time
 
 from ..lab import FEW_ROUNDS, Figures, Lab
-from ..processes import Results, parse_results, require, run
+from ..postgres import Database
+from ..processes import Command, Results, parse_results, require, run, spawned
 from ..store import BUILD, PREFIX, Store
-from .watches import fall_behind
 
 KEY = f"{PREFIX}00000001"
 VALUE = "v" * 256
@@ -53,23 +54,27 @@ def command_line(lab: Lab) -> Figures:
         store.audit()
 
 
-def _library(*arguments: object) -> Results:
-    return parse_results(run([BUILD / "library", *map(str, arguments)]))
+def _library(lab: Lab, workload: str, database: Database) -> Command:
+    return [BUILD / "library", workload, database.conninfo, PREFIX, str(lab.keys)]
 
 
 def mirror(lab: Lab) -> Figures:
-    database = lab.database()
-    fall_behind(lab, database)
-    rounds = lab.repeat(
-        lambda: _library("mirror", database.conninfo, PREFIX, database.cursor, lab.keys)
-    )
+    database = lab.filled_database()
+
+    def turn() -> Results:
+        with spawned(_library(lab, "mirror", database), signal.SIGKILL) as process:
+            assert process.stdout is not None
+            require(process.stdout.readline() != "", "the mirror did not load")
+            database.add_revisions(lab.keys)
+            output, _ = process.communicate("\n")
+        require(process.returncode == 0, "the mirror did not catch up")
+        return parse_results(output)
+
+    rounds = lab.repeat(turn, FEW_ROUNDS)
     yield rounds.figure("events of a mirror's catch-up", must=200_000)
 
 
 def cache(lab: Lab) -> Figures:
-    database = lab.filled_database()
-    seconds = lab.settings.seconds / 4
-    rounds = lab.repeat(
-        lambda: _library("cache", database.conninfo, PREFIX, lab.keys, seconds)
-    )
+    command = _library(lab, "cache", lab.filled_database())
+    rounds = lab.repeat(lambda: parse_results(run(command)))
     yield rounds.figure("`get` from a cache", "ns", must=1000)
