@@ -1,0 +1,152 @@
+/*
+ * keys.c
+ *	  The order of keys, their limits, and ranges of them.
+ *
+ * The bound of a range may hold a zero byte or half a character.  It is only
+ * ever compared, never shown.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "etcdwatch.h"
+
+int
+key_compare(const text *a, const text *b)
+{
+	int a_size = text_size(a);
+	int b_size = text_size(b);
+	int order = memcmp(VARDATA_ANY(a), VARDATA_ANY(b), Min(a_size, b_size));
+
+	return order != 0 ? order : a_size - b_size;
+}
+
+bool
+key_has_prefix(const text *key, const text *prefix)
+{
+	return text_size(key) >= text_size(prefix) &&
+		   memcmp(VARDATA_ANY(key), VARDATA_ANY(prefix), text_size(prefix)) == 0;
+}
+
+void
+key_check_size(int size)
+{
+	if (size > MAX_KEY_BYTES)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("key is too long"),
+			 errdetail("It has %d bytes, and the limit is %d.", size, MAX_KEY_BYTES)));
+}
+
+void
+value_check_size(const text *key, int64 size)
+{
+	if (size > (int64) MAX_VALUE_BYTES)
+		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+						errmsg("value of key \"%.*s\" is too large", KEY_ARGS(key)),
+						errdetail("It has %lld bytes, and the limit is %d.",
+								  (long long) size, MAX_VALUE_BYTES)));
+}
+
+text *
+text_copy(const text *value)
+{
+	return value ? cstring_to_text_with_len(VARDATA_ANY(value), text_size(value)) : NULL;
+}
+
+/* The lowest bound above "key". */
+text *
+key_successor(const text *key)
+{
+	int size = text_size(key);
+	text *bound = palloc(VARHDRSZ + size + 1);
+
+	SET_VARSIZE(bound, VARHDRSZ + size + 1);
+	memcpy(VARDATA(bound), VARDATA_ANY(key), size);
+	VARDATA(bound)[size] = '\0';
+	return bound;
+}
+
+KeyRange
+range_of_key(text *key)
+{
+	return (KeyRange){key, key_successor(key)};
+}
+
+KeyRange
+range_of_prefix(text *prefix)
+{
+	text *end = text_copy(prefix);
+	unsigned char *bytes = (unsigned char *) VARDATA(end);
+	int size = text_size(end);
+
+	while (size > 0 && bytes[size - 1] == 0xFF)
+		size--;
+	if (size == 0)
+		return (KeyRange){prefix, NULL};
+	bytes[size - 1]++;
+	SET_VARSIZE(end, VARHDRSZ + size);
+	return (KeyRange){prefix, end};
+}
+
+/* Intersect with [low, high).  Either bound may be NULL. */
+void
+range_narrow(KeyRange *range, text *low, text *high)
+{
+	if (low && key_compare(low, range->low) > 0)
+		range->low = low;
+	if (high && !range_ends_by(range, high))
+		range->high = high;
+}
+
+/* Is the whole range below "key"? */
+bool
+range_ends_by(const KeyRange *range, const text *key)
+{
+	return range->high && key_compare(range->high, key) <= 0;
+}
+
+bool
+range_has_key(const KeyRange *range, const text *key)
+{
+	return range_touches(range, key, key);
+}
+
+bool
+range_within_prefix(const KeyRange *range, text *prefix)
+{
+	text *end;
+
+	if (!key_has_prefix(range->low, prefix))
+		return false;
+	end = range_of_prefix(prefix).high;
+	return end == NULL || range_ends_by(range, end);
+}
+
+/* Could one of the keys from "first" to "last", both included, be in the range? */
+bool
+range_touches(const KeyRange *range, const text *first, const text *last)
+{
+	return key_compare(last, range->low) >= 0 && !range_ends_by(range, first);
+}
+
+static int
+compare_cells(const ListCell *a, const ListCell *b)
+{
+	return key_compare(lfirst(a), lfirst(b));
+}
+
+List *
+keys_sort_unique(List *keys)
+{
+	List *unique = NIL;
+	ListCell *cell;
+
+	list_sort(keys, compare_cells);
+	foreach(cell, keys)
+	{
+		if (unique == NIL || key_compare(llast(unique), lfirst(cell)) != 0)
+			unique = lappend(unique, lfirst(cell));
+	}
+	return unique;
+}

@@ -1,0 +1,231 @@
+/*
+ * head.c
+ *	  Numbers revisions, and moves the head past those that have ended.
+ *
+ * Only revisions in flight are listed, so the state stays small however many
+ * commits pile up behind a stalled one.  A revision that ends hands the
+ * highest commit that it knows of to the one in flight before it or, if there
+ * is none, to the head:
+ *
+ *		in flight 7, 8, 9		head 6
+ *		9 commits				8 notes 9
+ *		8 aborts				7 notes 9
+ *		7 commits				head 9
+ */
+#include "postgres.h"
+
+#include "utils/timestamp.h"
+
+#include "shmem/internal.h"
+
+/* Commits past the last settled mark at which a standby would scan too much. */
+#define MAX_UNRECORDED 256
+
+/* This backend's revision in flight. */
+static struct
+{
+	Space *space;
+	const EventSet *set;
+	int64 settled;
+	uint64 log_position;
+} mine;
+
+static void
+raise_to(pg_atomic_uint64 *field, int64 revision)
+{
+	if (revision > atomic_revision(field))
+	{
+		pg_write_barrier();
+		pg_atomic_write_u64(field, revision);
+	}
+}
+
+/* A number that is no revision: a ticket, a token, a lease id or an epoch. */
+int64
+head_draw(Space *space, int64 at_least)
+{
+	int64 number;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	number = space->counter = Max(space->counter + 1, at_least);
+	LWLockRelease(shared->lock);
+	return number;
+}
+
+bool
+head_is_quiet(Space *space)
+{
+	bool quiet;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	quiet = dlist_is_empty(&space->in_flight);
+	LWLockRelease(shared->lock);
+	return quiet;
+}
+
+/* Open the space at a stored epoch, unless a restore has come in between. */
+bool
+head_begin_epoch(Space *space, uint32 restores, const Commit *epoch, int64 floor,
+				 bool uncommitted)
+{
+	bool current;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	current = space->restores == restores;
+	if (current)
+	{
+		raise_to(&space->epoch, epoch->revision);
+		raise_to(&space->floor, floor);
+		raise_to(&space->committed, epoch->revision);
+		raise_to(&space->head, epoch->revision);
+		pg_atomic_write_u64(&space->superseded, epoch->superseded);
+		space->last_time = epoch->time;
+		space->recorded = epoch->revision;
+		space->announced = epoch->previous == 0 ? epoch->revision : 0;
+		space->uncommitted = uncommitted;
+		log_restart(space, epoch->revision);
+		sleepers_notice(space, epoch->revision, NULL);
+		pg_write_barrier();
+		space->phase = SPACE_READY;
+	}
+	unlock_and_wake();
+	return current;
+}
+
+static int64
+last_not_void(Space *space)
+{
+	Slot *last;
+
+	if (dlist_is_empty(&space->in_flight))
+		return atomic_revision(&space->head);
+	last = dlist_tail_element(Slot, in_flight, &space->in_flight);
+	return Max(last->revision, last->committed_behind);
+}
+
+/*
+ * Take the next revision and mark it in flight.  "set" must last until
+ * head_finish().  Returns false if the space needs an epoch first.
+ *
+ * The events enter the log now, which keeps it in order of revisions and
+ * leaves nothing that could fail for after the commit.  Readers stop at the
+ * head, so they do not see them yet.
+ */
+bool
+head_number(Space *space, const EventSet *set, Commit *commit)
+{
+	Slot *slot = my_slot();
+	TimestampTz now = GetCurrentTimestamp();
+	StringInfoData record;
+
+	Assert(mine.space == NULL);
+	log_build_record(&record, set);
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	if (space->phase != SPACE_READY)
+	{
+		LWLockRelease(shared->lock);
+		return false;
+	}
+	commit->previous = last_not_void(space);
+	commit->revision = ++space->counter;
+	commit->settled = atomic_revision(&space->head);
+	commit->superseded = atomic_revision(&space->superseded) + set->superseded;
+	commit->time = space->last_time = Max(now, space->last_time);
+	pg_atomic_write_u64(&space->superseded, commit->superseded);
+
+	slot->revision = commit->revision;
+	slot->committed_behind = 0;
+	dlist_push_tail(&space->in_flight, &slot->in_flight);
+	mine.space = space;
+	mine.set = set;
+	mine.settled = commit->settled;
+	mine.log_position = log_append(space, commit->revision, &record);
+	LWLockRelease(shared->lock);
+	return true;
+}
+
+static void
+void_mine(Space *space, int64 revision)
+{
+	log_void(mine.log_position);
+	if (space->logged > revision)
+		space->voided = Max(space->voided, revision);
+	else
+		pg_atomic_fetch_sub_u64(&space->superseded, mine.set->superseded);
+}
+
+/* End this backend's revision, if it has one.  Cannot fail. */
+void
+head_finish(bool committed)
+{
+	Space *space = mine.space;
+	Slot *slot;
+	int64 highest;
+
+	if (space == NULL)
+		return;
+	mine.space = NULL;
+	slot = my_slot();
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	highest = Max(slot->committed_behind, committed ? slot->revision : 0);
+	if (committed)
+	{
+		raise_to(&space->committed, slot->revision);
+		space->recorded = Max(space->recorded, mine.settled);
+		queues_notice(space, mine.set);
+	}
+	else
+		void_mine(space, slot->revision);
+
+	if (dlist_has_prev(&space->in_flight, &slot->in_flight))
+	{
+		Slot *before = dlist_container(Slot, in_flight, slot->in_flight.prev);
+
+		before->committed_behind = Max(before->committed_behind, highest);
+	}
+	else if (highest != 0)
+	{
+		raise_to(&space->head, highest);
+		if (space->wake_on_head)
+			worker_request_locked(space, clock_now());
+		space->wake_on_head = false;
+	}
+	dlist_delete(&slot->in_flight);
+
+	sleepers_notice(space, committed ? slot->revision : 0, mine.set);
+	unlock_and_wake();
+}
+
+void
+head_raise_floor(Space *space, int64 floor)
+{
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	raise_to(&space->floor, floor);
+	worker_request_locked(space, clock_now());
+	unlock_and_wake();
+}
+
+/* The head, if the store cannot cheaply tell that it is settled; else zero. */
+int64
+head_mark_needed(Space *space)
+{
+	int64 head;
+	bool needed;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	head = atomic_revision(&space->head);
+	needed = (space->recorded < space->voided && space->voided < head) ||
+			 head - space->recorded > MAX_UNRECORDED;
+	LWLockRelease(shared->lock);
+	return needed ? head : 0;
+}
+
+void
+head_mark_recorded(Space *space, int64 settled)
+{
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	space->recorded = Max(space->recorded, settled);
+	LWLockRelease(shared->lock);
+}

@@ -1,0 +1,134 @@
+/*
+ * internal.h
+ *	  The layout of shared memory, for the files of this layer alone.
+ */
+#ifndef ETCDWATCH_SHMEM_INTERNAL_H
+#define ETCDWATCH_SHMEM_INTERNAL_H
+
+#include "storage/spin.h"
+
+#include "shmem/shmem.h"
+
+/* Sleepers keep this much of their range.  Longer bounds cost idle wake-ups. */
+#define BOUND_BYTES 124
+
+#define SHARED_TEXT(size)                                                                \
+	union                                                                                \
+	{                                                                                    \
+		int32 aligned;                                                                   \
+		text value;                                                                      \
+		char space[VARHDRSZ + (size)];                                                   \
+	}
+
+/* One for each process.  The main lock guards all but the last group. */
+typedef struct Slot
+{
+	PGPROC *proc;
+
+	/* In a list of sleepers or in a lock queue. */
+	dlist_node waiting;
+	uint64 space_id;
+	int64 wake_at;	   /* wake when the head gets here; or NEVER */
+	int64 last_match;  /* highest revision that may have touched the range */
+	bool has_range;	   /* is it waiting for events, or just for the head? */
+	bool has_high;	   /* is "high" set? */
+	bool woken;		   /* its latch was set, and it has not looked yet */
+	int64 queue_lease; /* the lease with which it asks for a lock */
+	SHARED_TEXT(BOUND_BYTES) low;
+	SHARED_TEXT(BOUND_BYTES) high;
+
+	/* In a space's list of revisions in flight. */
+	dlist_node in_flight;
+	int64 revision;
+	int64 committed_behind; /* highest commit between this one and the next */
+
+	Oid suspends; /* no worker may connect to this database */
+
+	/* The running call to watch(), under "mutex".  Lock queues borrow "name". */
+	slock_t mutex;
+	uint64 watches_space;
+	WatcherInfo watch;
+	SHARED_TEXT(MAX_KEY_BYTES) name;
+} Slot;
+
+typedef struct Shared
+{
+	LWLock *lock; /* the main lock */
+	uint64 last_space_id;
+	Space *spaces;
+	Slot *slots;
+	dlist_head sleepers;
+	dlist_head contenders; /* every lock queue, in order of arrival */
+
+	char *log;
+	pg_atomic_uint64 log_end; /* bytes before log_end - size may be overwritten */
+
+	void *area;
+	dshash_table_handle deadlines;
+	pg_atomic_uint32 leases;
+
+	PGPROC *launcher;
+	int running_workers;
+	int yields_wanted;
+	bool starved; /* no worker runs, and none can be had */
+} Shared;
+
+extern Shared *shared;
+
+#define for_each_space(space)                                                            \
+	for (Space *space = shared->spaces; space < shared->spaces + max_databases; space++)
+
+static inline Slot *
+my_slot(void)
+{
+	return &shared->slots[MyProc - ProcGlobal->allProcs];
+}
+
+/* Bytes of "value" go to "into" only as far as "room" lasts. */
+static inline void
+shared_text_set(text *into, const text *value, int room)
+{
+	int size = Min(text_size(value), room);
+
+	SET_VARSIZE(into, VARHDRSZ + size);
+	memcpy(VARDATA(into), VARDATA_ANY(value), size);
+}
+
+/* area.c */
+extern dsa_area *shared_area(void);
+extern dshash_table *shared_deadlines(void);
+extern void wake_later(PGPROC *proc);
+extern void unlock_and_wake(void);
+
+/* log.c; the caller holds the main lock, except to build */
+extern uint64 log_size(void);
+extern void log_build_record(StringInfo record, const EventSet *set);
+extern uint64 log_append(Space *space, int64 revision, StringInfo record);
+extern void log_void(uint64 position);
+extern void log_restart(Space *space, int64 after);
+
+/* waiters.c and queues.c; the caller holds the main lock */
+extern void sleepers_notice(Space *space, int64 revision, const EventSet *set);
+extern void queues_notice(Space *space, const EventSet *set);
+
+/* workers.c; the caller holds the main lock */
+extern void worker_request_locked(Space *space, int64 at);
+
+/* timers.c; the caller holds the space's timer lock */
+typedef struct Timer
+{
+	int64 at;
+	int64 lease;
+} Timer;
+
+extern Timer *timers_array(Space *space);
+extern void timers_make_room(Space *space);
+extern void timers_push(Space *space, Timer timer);
+extern void timers_pop(Space *space);
+extern void timers_free(Space *space);
+
+/* deadlines.c */
+extern dshash_parameters deadline_table_parameters(int tranche);
+extern void deadlines_release(Space *space, uint64 space_id);
+
+#endif
