@@ -1,0 +1,79 @@
+/*
+ * channels.c
+ *	  The NOTIFY channels that are subscribed to a prefix.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "store/relations.h"
+
+static int
+compare_prefixes(const ListCell *a, const ListCell *b)
+{
+	return key_compare(((Prefixed *) lfirst(a))->prefix,
+					   ((Prefixed *) lfirst(b))->prefix);
+}
+
+static List *
+load(void)
+{
+	List *channels = NIL;
+	StoreScan scan;
+
+	scan_begin(&scan, CHANNELS_BY_NAME, AccessShareLock, NULL);
+	while (scan_next(&scan))
+	{
+		Channel *channel = palloc0(sizeof(Channel));
+
+		channel->at.prefix = text_copy(scan_text(&scan, CHANNEL_PREFIX));
+		channel->name = text_to_cstring(scan_text(&scan, CHANNEL_NAME));
+		channels = lappend(channels, channel);
+	}
+	scan_end(&scan);
+	list_sort(channels, compare_prefixes);
+	prefixes_link(channels);
+	return channels;
+}
+
+/* In order of prefix. */
+List *
+channels_cached(void)
+{
+	static TableCache cache;
+
+	return store_cached(&cache, CHANNELS, load);
+}
+
+/* Delete a channel, and return who owned it: nobody, if there was none. */
+Oid
+channel_delete(text *name)
+{
+	Oid owner = InvalidOid;
+	StoreScan scan;
+
+	scan_begin_dirty(&scan, CHANNELS_BY_NAME, RowExclusiveLock);
+	scan_where(&scan, 0, BTEqualStrategyNumber, PointerGetDatum(name));
+	if (scan_claim(&scan, true) == ROW_FOUND)
+	{
+		owner = scan_oid(&scan, CHANNEL_OWNER);
+		scan_delete(&scan);
+		store_announce_change(CHANNELS);
+	}
+	scan_end(&scan);
+	return owner;
+}
+
+bool
+channel_try_insert(text *name, text *prefix, Oid owner)
+{
+	Row row = {0};
+	bool inserted;
+
+	row_set_pointer(&row, CHANNEL_NAME, name);
+	row_set_pointer(&row, CHANNEL_PREFIX, prefix);
+	row_set(&row, CHANNEL_OWNER, ObjectIdGetDatum(owner));
+	inserted = row_try_insert(CHANNELS, &row);
+	store_announce_change(CHANNELS);
+	return inserted;
+}

@@ -1,0 +1,239 @@
+/*
+ * generations.c
+ *	  Which table and columns each prefix showed, at which revisions.
+ *
+ * History outlives columns and tables, and must go on being judged by their
+ * privileges.  A row begins a generation, and ends the one before it with the
+ * same prefix.  A row without columns only ends one.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "catalog/pg_type.h"
+#include "nodes/value.h"
+#include "utils/array.h"
+
+#include "store/relations.h"
+
+static int64 newest_loaded;
+
+static List *
+scan_roles(StoreScan *scan)
+{
+	List *roles = NIL;
+	Datum *elements;
+	int count;
+
+	deconstruct_array(DatumGetArrayTypeP(scan_datum(scan, GENERATION_READERS)),
+					  REGROLEOID, sizeof(Oid), true, TYPALIGN_INT, &elements, NULL,
+					  &count);
+	for (int i = 0; i < count; i++)
+		roles = lappend_oid(roles, DatumGetObjectId(elements[i]));
+	return roles;
+}
+
+static void
+row_set_roles(Row *row, List *roles)
+{
+	Datum *elements = palloc(list_length(roles) * sizeof(Datum));
+	ListCell *cell;
+
+	foreach(cell, roles)
+		elements[foreach_current_index(cell)] = ObjectIdGetDatum(lfirst_oid(cell));
+	row_set_pointer(row, GENERATION_READERS,
+					construct_array(elements, list_length(roles), REGROLEOID, sizeof(Oid),
+									true, TYPALIGN_INT));
+}
+
+static Generation *
+read_generation(StoreScan *scan)
+{
+	Generation *generation = palloc0(sizeof(Generation));
+
+	generation->at.prefix = text_copy(scan_text(scan, GENERATION_PREFIX));
+	generation->began = scan_int(scan, GENERATION_BEGAN);
+	generation->ended = NEVER;
+	generation->relid = scan_oid(scan, GENERATION_TABLE);
+	generation->columns = scan_names(scan, GENERATION_COLUMNS);
+	generation->restricted = !scan_is_null(scan, GENERATION_READERS);
+	if (generation->restricted)
+		generation->readers = scan_roles(scan);
+	return generation;
+}
+
+static List *
+load(void)
+{
+	List *generations = NIL;
+	StoreScan scan;
+
+	newest_loaded = 0;
+	scan_begin(&scan, GENERATIONS_BY_PREFIX, AccessShareLock, NULL);
+	while (scan_next(&scan))
+	{
+		Generation *next = read_generation(&scan);
+		Generation *last = generations ? llast(generations) : NULL;
+
+		if (last && last->ended == NEVER &&
+			key_compare(last->at.prefix, next->at.prefix) == 0)
+			last->ended = next->began;
+		if (!scan_is_null(&scan, GENERATION_COLUMNS))
+			generations = lappend(generations, next);
+		newest_loaded = Max(newest_loaded, next->began);
+	}
+	scan_end(&scan);
+	prefixes_link(generations);
+	return generations;
+}
+
+static bool
+newer_is_stored(void)
+{
+	StoreScan scan;
+	bool found;
+
+	scan_begin(&scan, GENERATIONS_BY_AGE, AccessShareLock, NULL);
+	scan_where_int(&scan, 0, BTGreaterStrategyNumber, newest_loaded);
+	found = scan_next(&scan);
+	scan_end(&scan);
+	return found;
+}
+
+/*
+ * All generations, by prefix and then age.  They cover whatever head the caller
+ * has read: on a primary the head moves only after the invalidation is sent.
+ * Replay shows a commit a moment before that, so a standby has to look.
+ */
+List *
+generations_cached(void)
+{
+	static TableCache cache;
+
+	if (RecoveryInProgress() && newer_is_stored())
+		cache.version = 0;
+	return store_cached(&cache, GENERATIONS, load);
+}
+
+/* Does the prefix's newest generation describe this table, or its absence? */
+bool
+generation_is_current(text *prefix, const TrackedTable *table)
+{
+	bool current = table == NULL;
+	StoreScan scan;
+
+	scan_begin(&scan, GENERATIONS_BY_PREFIX, AccessShareLock, NULL);
+	scan.direction = BackwardScanDirection;
+	scan_where(&scan, 0, BTEqualStrategyNumber, PointerGetDatum(prefix));
+	if (scan_next(&scan) && !scan_is_null(&scan, GENERATION_COLUMNS))
+	{
+		Generation *newest = read_generation(&scan);
+
+		current = table && newest->relid == table->relid && !newest->restricted &&
+				  equal(newest->columns, table->visible_columns);
+	}
+	scan_end(&scan);
+	return current;
+}
+
+void
+generations_lock_for_writing(void)
+{
+	RowWriter writer;
+
+	writer_open(&writer, GENERATIONS);
+	writer_lock_toast(&writer);
+	writer_close(&writer);
+}
+
+void
+generation_begin(text *prefix, const TrackedTable *table, int64 revision)
+{
+	Row row = {0};
+
+	row_set_pointer(&row, GENERATION_PREFIX, prefix);
+	row_set_int(&row, GENERATION_BEGAN, revision);
+	if (table)
+	{
+		row_set(&row, GENERATION_TABLE, ObjectIdGetDatum(table->relid));
+		row_set_names(&row, GENERATION_COLUMNS, table->visible_columns);
+	}
+	row_insert(GENERATIONS, &row);
+	store_announce_change(GENERATIONS);
+}
+
+/*
+ * Follow DDL on a table, which the caller has locked.  Without "from" the table
+ * is gone.  Without "to" the column is, and "readers" could read it.
+ */
+void
+generations_follow(Oid relid, const char *from, const char *to, List *readers)
+{
+	StoreScan scan;
+
+	scan_begin(&scan, GENERATIONS_BY_TABLE, RowExclusiveLock, NULL);
+	scan_where(&scan, 0, BTEqualStrategyNumber, ObjectIdGetDatum(relid));
+	while (scan_next(&scan))
+	{
+		Generation *old = read_generation(&scan);
+		Row row;
+
+		if ((from && !list_member(old->columns, makeString(pstrdup(from)))) ||
+			scan_lock(&scan, true) != ROW_FOUND)
+			continue;
+
+		row = scan_row(&scan);
+		if (from)
+			row_set_names(&row, GENERATION_COLUMNS, names_rename(old->columns, from, to));
+		else
+			row.set[GENERATION_TABLE] = false;
+		if (from && !to)
+			row_set_roles(&row,
+						  old->restricted
+							  ? list_difference_oid(
+									readers, list_difference_oid(readers, old->readers))
+							  : readers);
+		scan_update(&scan, &row);
+		store_announce_change(GENERATIONS);
+	}
+	scan_end(&scan);
+}
+
+static bool
+has_row(text *prefix, int64 after, int64 up_to)
+{
+	StoreScan scan;
+	bool found;
+
+	scan_begin(&scan, GENERATIONS_BY_PREFIX, AccessShareLock, NULL);
+	scan_where(&scan, 0, BTEqualStrategyNumber, PointerGetDatum(prefix));
+	scan_where_int(&scan, 1, BTGreaterStrategyNumber, after);
+	scan_where_int(&scan, 1, BTLessEqualStrategyNumber, up_to);
+	found = scan_next(&scan);
+	scan_end(&scan);
+	return found;
+}
+
+/* Delete the rows that matter only to compacted revisions, unless they are locked. */
+void
+generations_forget_through(int64 floor)
+{
+	StoreScan scan;
+
+	scan_begin(&scan, GENERATIONS_BY_AGE, RowExclusiveLock, NULL);
+	scan_where_int(&scan, 0, BTLessEqualStrategyNumber, floor);
+	while (scan_next(&scan))
+	{
+		text *prefix = scan_text(&scan, GENERATION_PREFIX);
+		int64 began = scan_int(&scan, GENERATION_BEGAN);
+		bool needed = scan_is_null(&scan, GENERATION_COLUMNS)
+						  ? has_row(prefix, 0, began - 1)
+						  : !has_row(prefix, began, floor);
+
+		if (!needed && scan_lock(&scan, false) == ROW_FOUND)
+		{
+			scan_delete(&scan);
+			store_announce_change(GENERATIONS);
+		}
+	}
+	scan_end(&scan);
+}

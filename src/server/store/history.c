@@ -1,0 +1,233 @@
+/*
+ * history.c
+ *	  Writes versions of keys, and reads keys as of a revision.
+ *
+ * The index on (key, ticket DESC) shows each key's newest version first.  The
+ * writers of one key follow each other, so its tickets are in the order of its
+ * revisions, although tickets of different keys need not be.
+ */
+#include "postgres.h"
+
+#include "access/heaptoast.h"
+
+#include "store/relations.h"
+
+enum
+{
+	BY_KEY_KEY,
+	BY_KEY_TICKET
+};
+
+/* A new descent costs about as much as this many steps in the index. */
+#define MAX_STEPS 100
+
+/* Pass NEVER to read the newest version that the snapshot sees. */
+void
+history_open(HistoryCursor *cursor, Snapshot snapshot, int64 at_revision)
+{
+	scan_begin(&cursor->scan, HISTORY_BY_KEY, AccessShareLock, snapshot);
+	cursor->memo = (TicketMemo){0};
+	cursor->at_revision = at_revision;
+	cursor->done.data = NULL;
+}
+
+void
+history_close(HistoryCursor *cursor)
+{
+	scan_end(&cursor->scan);
+}
+
+/* Read the row of the current index entry, if it is visible and old enough. */
+static bool
+fetch_version(HistoryCursor *cursor, text *key, Version *version)
+{
+	StoreScan *scan = &cursor->scan;
+
+	if (!scan_fetch(scan))
+		return false;
+	version->ticket = scan_int(scan, HISTORY_TICKET);
+	version->revision = ticket_revision(&cursor->memo, scan->snapshot, version->ticket);
+	if (version->revision > cursor->at_revision)
+		return false;
+
+	version->value_size = scan_text_size(scan, HISTORY_VALUE);
+	version->event = (Event){
+		.key = key,
+		.version = scan_int(scan, HISTORY_VERSION),
+		.create_revision = scan_int(scan, HISTORY_CREATE_REVISION),
+		.lease = scan_int(scan, HISTORY_LEASE),
+	};
+	if (version_is_live(version) && version->event.create_revision == 0)
+		version->event.create_revision = version->revision;
+	return true;
+}
+
+/* The value of the version that the cursor has just returned. */
+text *
+history_value(HistoryCursor *cursor)
+{
+	return scan_text(&cursor->scan, HISTORY_VALUE);
+}
+
+/* Find the version of one key, which may be a delete. */
+bool
+history_find(HistoryCursor *cursor, text *key, Version *version)
+{
+	StoreScan *scan = &cursor->scan;
+
+	scan_reset(scan);
+	scan_where(scan, BY_KEY_KEY, BTEqualStrategyNumber, PointerGetDatum(key));
+	if (cursor->at_revision != NEVER)
+		scan_where_int(scan, BY_KEY_TICKET, BTLessEqualStrategyNumber,
+					   SMALL_TICKET(cursor->at_revision));
+	while (scan_next_entry(scan))
+	{
+		if (fetch_version(cursor, key, version))
+			return true;
+	}
+	return false;
+}
+
+/* Prepare history_next() to walk a range. */
+void
+history_seek(HistoryCursor *cursor, const KeyRange *range)
+{
+	cursor->range = *range;
+	cursor->scan.reads_entries = true;
+	scan_reset(&cursor->scan);
+	scan_where_in(&cursor->scan, BY_KEY_KEY, range);
+
+	initStringInfo(&cursor->done);
+	enlargeStringInfo(&cursor->done, 2 * MAXALIGN(VARHDRSZ + MAX_KEY_BYTES + 1));
+	SET_VARSIZE(cursor->done.data, VARHDRSZ);
+}
+
+static text *
+done_key(HistoryCursor *cursor)
+{
+	return (text *) cursor->done.data;
+}
+
+static void
+set_done(HistoryCursor *cursor, const text *key)
+{
+	key_check_size(text_size(key));
+	SET_VARSIZE(done_key(cursor), VARHDRSZ + text_size(key));
+	memcpy(VARDATA(done_key(cursor)), VARDATA_ANY(key), text_size(key));
+}
+
+/* Descend anew, to the key after the one that is done. */
+static void
+skip_done_key(HistoryCursor *cursor)
+{
+	text *bound = (text *) (cursor->done.data + MAXALIGN(VARHDRSZ + MAX_KEY_BYTES + 1));
+	int size = (int) VARSIZE(done_key(cursor));
+
+	memcpy(bound, done_key(cursor), size);
+	((char *) bound)[size] = '\0';
+	SET_VARSIZE(bound, size + 1);
+	cursor->range.low = bound;
+	scan_reset(&cursor->scan);
+	scan_where_in(&cursor->scan, BY_KEY_KEY, &cursor->range);
+}
+
+/*
+ * The next key that exists at the cursor's revision.  Only its one version is
+ * fetched: the others are stepped over in the index or, if there are many,
+ * skipped by a new descent.
+ */
+bool
+history_next(HistoryCursor *cursor, Version *version)
+{
+	StoreScan *scan = &cursor->scan;
+	int steps = 0;
+
+	while (scan_next_entry(scan))
+	{
+		text *key = scan_entry_text(scan, BY_KEY_KEY);
+		bool found;
+
+		if (key_compare(key, done_key(cursor)) == 0)
+		{
+			if (++steps > MAX_STEPS)
+			{
+				skip_done_key(cursor);
+				steps = 0;
+			}
+			continue;
+		}
+
+		if (scan_entry_int(scan, BY_KEY_TICKET) / 2 <= cursor->at_revision)
+		{
+			if (!fetch_version(cursor, done_key(cursor), version))
+				continue;
+			set_done(cursor, key);
+			found = true;
+		}
+		else if (++steps > MAX_STEPS)
+		{
+			set_done(cursor, key);
+			found = history_find(cursor, done_key(cursor), version);
+			skip_done_key(cursor);
+		}
+		else
+			continue;
+
+		if (found && version_is_live(version))
+			return true;
+		steps = 0;
+	}
+	return false;
+}
+
+static bool
+may_be_toasted(const EventSet *set)
+{
+	for (int64 i = 0; set->events && i < set->count; i++)
+	{
+		if (text_size(set->events[i].key) + text_size(set->events[i].value) >
+			(int) TOAST_TUPLE_THRESHOLD / 2)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Take every lock that writing a revision will need.  A wait after numbering
+ * would stall the head, where the deadlock detector cannot see it.
+ */
+void
+history_lock_for_writing(const EventSet *set)
+{
+	RowWriter writer;
+
+	writer_open(&writer, set->events ? HISTORY : COMMITS);
+	if (may_be_toasted(set))
+		writer_lock_toast(&writer);
+	writer_close(&writer);
+}
+
+/* The first row of a small transaction also holds its commit record. */
+void
+history_write(int64 ticket, const Event *events, int count, const Commit *commit)
+{
+	Row *rows = palloc0(count * sizeof(Row));
+	RowWriter writer;
+
+	for (int i = 0; i < count; i++)
+	{
+		row_set_int(&rows[i], HISTORY_TICKET, ticket);
+		row_set_int(&rows[i], HISTORY_VERSION, events[i].version);
+		row_set_int(&rows[i], HISTORY_CREATE_REVISION, events[i].create_revision);
+		row_set_int(&rows[i], HISTORY_LEASE, events[i].lease);
+		row_set_int(&rows[i], HISTORY_REPLACES, events[i].replaces);
+		row_set_pointer(&rows[i], HISTORY_KEY, events[i].key);
+		row_set_pointer(&rows[i], HISTORY_VALUE, events[i].value);
+	}
+	if (commit)
+		row_set_commit(&rows[0], HISTORY_COMMIT, commit);
+
+	writer_open(&writer, HISTORY);
+	writer_insert(&writer, rows, count);
+	writer_close(&writer);
+}

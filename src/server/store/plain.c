@@ -1,0 +1,155 @@
+/*
+ * plain.c
+ *	  The rows that stand for put keys and locks.
+ *
+ * They hold no value, which lives in history alone.  They exist to be locked:
+ * that gives plain keys the waiting, savepoints and deadlock detection that
+ * rows of tracked tables have.
+ */
+#include "postgres.h"
+
+#include "store/relations.h"
+
+void
+plain_open(PlainKey *plain, text *key, LOCKMODE mode)
+{
+	plain->key = key;
+	plain->lease = plain->token = 0;
+	scan_begin_dirty(&plain->scan, PLAIN_KEYS_BY_KEY, mode);
+	scan_where(&plain->scan, 0, BTEqualStrategyNumber, PointerGetDatum(key));
+}
+
+void
+plain_close(PlainKey *plain)
+{
+	scan_end(&plain->scan);
+}
+
+static void
+read_fields(PlainKey *plain, bool found)
+{
+	plain->lease = found ? scan_int(&plain->scan, PLAIN_LEASE) : 0;
+	plain->token = found ? scan_int(&plain->scan, PLAIN_TOKEN) : 0;
+}
+
+Probe
+plain_probe(PlainKey *plain, bool wait)
+{
+	Probe probe = scan_probe(&plain->scan, wait);
+
+	read_fields(plain, probe == ROW_FOUND);
+	return probe;
+}
+
+/* Lock the row that was just found.  ROW_ABSENT says to probe again. */
+Probe
+plain_lock(PlainKey *plain, bool wait)
+{
+	return scan_lock(&plain->scan, wait);
+}
+
+static Row
+form_row(PlainKey *plain, int64 lease, int64 token)
+{
+	Row row = {0};
+
+	row_set_int(&row, PLAIN_LEASE, lease);
+	row_set_int(&row, PLAIN_TOKEN, token);
+	row_set_pointer(&row, PLAIN_KEY, plain->key);
+	return row;
+}
+
+bool
+plain_try_insert(PlainKey *plain, int64 lease)
+{
+	Row row = form_row(plain, lease, 0);
+
+	return row_try_insert(PLAIN_KEYS, &row);
+}
+
+/* Stand on the row just inserted, past those of rivals that are about to lose. */
+void
+plain_find_inserted(PlainKey *plain)
+{
+	plain->scan.positioned = false;
+	while (scan_next(&plain->scan))
+	{
+		if (!scan_row_in_doubt(&plain->scan))
+			return;
+	}
+	elog(ERROR, "could not find the row of key \"%.*s\"", KEY_ARGS(plain->key));
+}
+
+void
+plain_update(PlainKey *plain, int64 lease, int64 token)
+{
+	Row row = form_row(plain, lease, token);
+
+	scan_update(&plain->scan, &row);
+}
+
+void
+plain_delete(PlainKey *plain)
+{
+	scan_delete(&plain->scan);
+}
+
+/* Fill in the lease and token as a snapshot sees them.  Nothing is left open. */
+bool
+plain_read(Snapshot snapshot, text *key, PlainKey *plain)
+{
+	bool found;
+
+	scan_begin(&plain->scan, PLAIN_KEYS_BY_KEY, AccessShareLock, snapshot);
+	scan_where(&plain->scan, 0, BTEqualStrategyNumber, PointerGetDatum(key));
+	found = scan_next(&plain->scan);
+	read_fields(plain, found);
+	scan_end(&plain->scan);
+	return found;
+}
+
+static List *
+collect_keys(StoreScan *scan, int limit)
+{
+	List *keys = NIL;
+
+	while (list_length(keys) < limit && scan_next(scan))
+		keys = lappend(keys, text_copy(scan_text(scan, PLAIN_KEY)));
+	scan_end(scan);
+	return keys;
+}
+
+List *
+plain_keys_in(Snapshot snapshot, const KeyRange *range, int limit)
+{
+	StoreScan scan;
+
+	scan_begin(&scan, PLAIN_KEYS_BY_KEY, AccessShareLock, snapshot);
+	scan_where_in(&scan, 0, range);
+	return collect_keys(&scan, limit);
+}
+
+List *
+plain_keys_of_lease(int64 lease)
+{
+	StoreScan scan;
+
+	scan_begin(&scan, PLAIN_KEYS_BY_LEASE, AccessShareLock, NULL);
+	scan_where_int(&scan, 0, BTEqualStrategyNumber, lease);
+	return collect_keys(&scan, PG_INT32_MAX);
+}
+
+/* A key in the range, or NULL, once those that are being written are decided. */
+text *
+plain_first_key_waiting(const KeyRange *range)
+{
+	text *key = NULL;
+	StoreScan scan;
+
+	scan_begin_dirty(&scan, PLAIN_KEYS_BY_KEY, AccessShareLock);
+	scan_where_in(&scan, 0, range);
+	if (scan_probe(&scan, true) == ROW_FOUND)
+		key = text_copy(scan_text(&scan, PLAIN_KEY));
+	scan_end(&scan);
+	return key;
+}

@@ -1,0 +1,144 @@
+/*
+ * reclaim.c
+ *	  Deletes the history rows that compaction has made unreachable.
+ *
+ * Events at or below the floor are visited once, in order.  Each deletes the
+ * one version that it replaced, and a delete then deletes itself.  So the work
+ * follows the garbage, and no old version outlives the delete that hides it.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "store/relations.h"
+
+/* A batch also ends once it has freed this much. */
+#define MAX_BATCH_BYTES ((int64) 8 * 1024 * 1024)
+
+/* How many rows of a large transaction this batch has deleted. */
+typedef struct LargeRows
+{
+	int64 ticket;
+	int64 count;
+} LargeRows;
+
+typedef struct Reclaimer
+{
+	Timeline timeline;
+	Progress progress;
+	List *large; /* of LargeRows */
+	int rows_left;
+	int64 bytes;
+} Reclaimer;
+
+static void
+count_large_row(Reclaimer *reclaimer, int64 ticket)
+{
+	LargeRows *rows;
+	ListCell *cell;
+
+	foreach(cell, reclaimer->large)
+	{
+		rows = lfirst(cell);
+		if (rows->ticket == ticket)
+		{
+			rows->count++;
+			return;
+		}
+	}
+	rows = palloc(sizeof(LargeRows));
+	*rows = (LargeRows){ticket, 1};
+	reclaimer->large = lappend(reclaimer->large, rows);
+}
+
+static void
+delete_row(Reclaimer *reclaimer, StoreScan *scan)
+{
+	if (ticket_is_large(scan_int(scan, HISTORY_TICKET)))
+		count_large_row(reclaimer, scan_int(scan, HISTORY_TICKET));
+	reclaimer->bytes +=
+		scan_text_size(scan, HISTORY_KEY) + scan_text_size(scan, HISTORY_VALUE);
+	simple_heap_delete(scan->table, &scan->slot->tts_tid);
+}
+
+static bool
+batch_is_full(Reclaimer *reclaimer)
+{
+	return reclaimer->rows_left <= 0 || reclaimer->bytes >= MAX_BATCH_BYTES;
+}
+
+/* Returns false if the batch filled up first. */
+static bool
+reclaim_revision(Reclaimer *reclaimer)
+{
+	Timeline *timeline = &reclaimer->timeline;
+	Progress *progress = &reclaimer->progress;
+	KeyRange range = {cstring_to_text(""), NULL};
+	text *key;
+
+	if (progress->reclaimed_key && timeline->revision == progress->reclaimed + 1)
+		range.low = key_successor(progress->reclaimed_key);
+
+	while ((key = timeline_next_key(timeline, &range)) != NULL)
+	{
+		Event event;
+
+		if (!range_has_key(&range, key) || !timeline_fetch(timeline, key, false, &event))
+			continue;
+		if (timeline_find_replaced(timeline, &event))
+			delete_row(reclaimer, &timeline->before);
+		if (event.version == 0)
+			delete_row(reclaimer, timeline->current);
+
+		reclaimer->rows_left--;
+		if (batch_is_full(reclaimer))
+		{
+			progress->reclaimed = timeline->revision - 1;
+			progress->reclaimed_key = text_copy(key);
+			return false;
+		}
+	}
+	return true;
+}
+
+/*
+ * Visit up to "max_rows" events.  Returns true once all up to the floor are done.
+ * Readers go by the floor in shared memory, so nothing is done while the stored
+ * one is ahead of that.
+ */
+bool
+reclaim_batch(Snapshot snapshot, int64 published_floor, int max_rows)
+{
+	Commit floor = floor_read(snapshot);
+	Reclaimer reclaimer = {.progress = progress_read(snapshot), .rows_left = max_rows};
+	Progress *progress = &reclaimer.progress;
+	int64 start = progress->reclaimed;
+	bool done = true;
+	ListCell *cell;
+
+	if (start >= floor.revision || floor.revision != published_floor)
+		return floor.revision == published_floor;
+
+	timeline_open(&reclaimer.timeline, snapshot, RowExclusiveLock);
+	timeline_seek(&reclaimer.timeline, start, floor.revision);
+	while (done && timeline_next_revision(&reclaimer.timeline))
+		done = reclaim_revision(&reclaimer);
+	timeline_close(&reclaimer.timeline);
+	foreach(cell, reclaimer.large)
+	{
+		LargeRows *rows = lfirst(cell);
+
+		commits_release_rows(rows->ticket, rows->count);
+	}
+
+	progress->reclaimed_bytes += reclaimer.bytes;
+	if (done)
+	{
+		*progress = (Progress){progress->settled, floor.revision, NULL, floor.superseded};
+		epochs_forget_through(floor.revision);
+		generations_forget_through(floor.revision);
+	}
+	commits_forget(start, progress->reclaimed);
+	progress_write(progress);
+	return done;
+}

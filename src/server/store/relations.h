@@ -1,0 +1,180 @@
+/*
+ * relations.h
+ *	  The extension's tables, and direct access to them.
+ *
+ * The executor costs more than all else in a put, and would run triggers and
+ * take predicate locks.  So rows go straight through the heap and its indexes.
+ * Only this layer includes this file.
+ */
+#ifndef ETCDWATCH_RELATIONS_H
+#define ETCDWATCH_RELATIONS_H
+
+#include "store/store.h"
+
+typedef enum StoreTable
+{
+	HISTORY,
+	COMMITS,
+	EPOCHS,
+	COMPACTIONS,
+	PROGRESS,
+	PLAIN_KEYS,
+	LEASES,
+	LEASED_ROWS,
+	TRACKED_TABLES,
+	GENERATIONS,
+	GRANTS,
+	CHANNELS,
+	STORE_TABLE_COUNT
+} StoreTable;
+
+typedef enum StoreIndex
+{
+	HISTORY_BY_TICKET,
+	HISTORY_BY_KEY,
+	COMMITS_BY_REVISION,
+	COMMITS_BY_TICKET,
+	EPOCHS_BY_REVISION,
+	COMPACTIONS_BY_REVISION,
+	PROGRESS_BY_ID,
+	PLAIN_KEYS_BY_KEY,
+	PLAIN_KEYS_BY_LEASE,
+	LEASES_BY_ID,
+	LEASED_ROWS_BY_LEASE,
+	TRACKED_BY_PREFIX,
+	TRACKED_BY_TABLE,
+	GENERATIONS_BY_PREFIX,
+	GENERATIONS_BY_TABLE,
+	GENERATIONS_BY_AGE,
+	GRANTS_BY_PREFIX,
+	CHANNELS_BY_NAME,
+	STORE_INDEX_COUNT
+} StoreIndex;
+
+/* Columns, as in the install script, from zero. */
+/* clang-format off */
+enum { HISTORY_TICKET, HISTORY_VERSION, HISTORY_CREATE_REVISION, HISTORY_LEASE,
+	   HISTORY_REPLACES, HISTORY_COMMIT, HISTORY_KEY = HISTORY_COMMIT + 4, HISTORY_VALUE };
+enum { COMMITS_REVISION, COMMITS_TICKET, COMMITS_ROWS_LEFT, COMMITS_COMMIT };
+enum { COMMIT_PREVIOUS, COMMIT_SETTLED, COMMIT_SUPERSEDED, COMMIT_TIME }; /* in both */
+enum { EPOCHS_REVISION, EPOCHS_SAFE_POINT };
+enum { COMPACTIONS_REVISION, COMPACTIONS_SUPERSEDED, COMPACTIONS_TIME };
+enum { PROGRESS_ID, PROGRESS_SETTLED, PROGRESS_RECLAIMED, PROGRESS_BYTES, PROGRESS_KEY };
+enum { PLAIN_LEASE, PLAIN_TOKEN, PLAIN_KEY };
+enum { LEASES_ID, LEASES_SERIAL, LEASES_TTL, LEASES_EXPIRES_BY, LEASES_OWNER, LEASES_ERROR };
+enum { LEASED_LEASE, LEASED_KEY };
+enum { TRACKED_PREFIX, TRACKED_TABLE, TRACKED_COLUMNS, TRACKED_KEY, TRACKED_LEASE };
+enum { GENERATION_PREFIX, GENERATION_BEGAN, GENERATION_TABLE, GENERATION_COLUMNS,
+	   GENERATION_READERS };
+enum { GRANT_PREFIX, GRANT_ROLE, GRANT_TABLE, GRANT_WRITE };
+enum { CHANNEL_NAME, CHANNEL_PREFIX, CHANNEL_OWNER };
+/* clang-format on */
+
+#define MAX_COLUMNS (HISTORY_VALUE + 1)
+
+/* relations.c */
+extern Oid store_table_oid(StoreTable table);
+extern Relation store_open(StoreTable table, LOCKMODE mode);
+extern Relation store_open_indexed(StoreIndex index, LOCKMODE mode, Relation *opened);
+extern void store_announce_change(StoreTable table);
+
+/* Something that a backend has read from one table, and keeps until that changes. */
+typedef struct TableCache
+{
+	uint64 version;
+	MemoryContext context;
+	List *items;
+} TableCache;
+
+extern uint64 store_version(StoreTable table);
+extern List *store_cached(TableCache *cache, StoreTable table, List *(*load)(void) );
+
+/* rows.c.  A row starts out all NULL, and zero or NULL is stored as NULL. */
+typedef struct Row
+{
+	Datum values[MAX_COLUMNS];
+	bool set[MAX_COLUMNS];
+} Row;
+
+static inline void
+row_set(Row *row, int column, Datum value)
+{
+	row->values[column] = value;
+	row->set[column] = true;
+}
+
+static inline void
+row_set_int(Row *row, int column, int64 value)
+{
+	row->values[column] = Int64GetDatum(value);
+	row->set[column] = value != 0;
+}
+
+static inline void
+row_set_pointer(Row *row, int column, const void *value)
+{
+	row->values[column] = PointerGetDatum(value);
+	row->set[column] = value != NULL;
+}
+
+typedef struct RowWriter
+{
+	Relation table;
+	TupleDesc descriptor;
+	List *indexes;
+} RowWriter;
+
+extern void writer_open(RowWriter *writer, StoreTable table);
+extern void writer_insert(RowWriter *writer, const Row *rows, int count);
+extern void writer_lock_toast(RowWriter *writer);
+extern void writer_close(RowWriter *writer);
+extern void row_insert(StoreTable table, const Row *row);
+extern bool row_try_insert(StoreTable table, const Row *row);
+extern Row scan_row(StoreScan *scan);
+extern void scan_update(StoreScan *scan, const Row *row);
+extern void scan_delete(StoreScan *scan);
+
+/* scan.c */
+extern void scan_begin(StoreScan *scan, StoreIndex index, LOCKMODE mode,
+					   Snapshot snapshot);
+extern void scan_begin_dirty(StoreScan *scan, StoreIndex index, LOCKMODE mode);
+extern void scan_where(StoreScan *scan, int index_column, StrategyNumber strategy,
+					   Datum value);
+extern void scan_where_int(StoreScan *scan, int index_column, StrategyNumber strategy,
+						   int64 value);
+extern void scan_where_in(StoreScan *scan, int index_column, const KeyRange *range);
+extern void scan_reset(StoreScan *scan);
+extern bool scan_next(StoreScan *scan);
+extern bool scan_next_entry(StoreScan *scan);
+extern bool scan_fetch(StoreScan *scan);
+extern bool scan_row_in_doubt(StoreScan *scan);
+extern void scan_wait_for_row(StoreScan *scan);
+extern Probe scan_probe(StoreScan *scan, bool wait);
+extern Probe scan_lock(StoreScan *scan, bool wait);
+extern Probe scan_claim(StoreScan *scan, bool wait);
+extern void scan_end(StoreScan *scan);
+
+extern int64 scan_entry_int(StoreScan *scan, int index_column);
+extern text *scan_entry_text(StoreScan *scan, int index_column);
+extern bool scan_is_null(StoreScan *scan, int column);
+extern Datum scan_datum(StoreScan *scan, int column);
+extern int64 scan_int(StoreScan *scan, int column);
+extern Oid scan_oid(StoreScan *scan, int column);
+extern text *scan_text(StoreScan *scan, int column);
+extern int64 scan_text_size(StoreScan *scan, int column);
+extern List *scan_names(StoreScan *scan, int column);
+extern void row_set_names(Row *row, int column, List *names);
+
+/* timeline.c */
+extern bool timeline_find_replaced(Timeline *timeline, const Event *event);
+
+/* horizon.c */
+extern void epochs_forget_through(int64 floor);
+
+/* commits.c */
+extern void row_set_commit(Row *row, int first_column, const Commit *commit);
+extern int64 ticket_revision(TicketMemo *memo, Snapshot snapshot, int64 ticket);
+extern void commits_release_rows(int64 ticket, int64 rows);
+extern void commits_forget(int64 after, int64 floor);
+
+#endif

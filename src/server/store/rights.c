@@ -1,0 +1,334 @@
+/*
+ * rights.c
+ *	  Who may read and write which keys.
+ *
+ * A request is judged twice.  Its whole range must be open to the caller as
+ * things stand, so that an empty answer never hides anything.  And each version
+ * that it returns must be open by the generation that it belongs to.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_class.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "nodes/value.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/rls.h"
+#include "utils/syscache.h"
+
+#include "store/store.h"
+
+/* Counts requests.  A generation's verdict holds for one. */
+static uint64 request = 0;
+
+bool
+rights_own_database(void)
+{
+	return owns_database(MyDatabaseId, GetUserId());
+}
+
+static bool
+acts_as(Oid role)
+{
+	return role == ACL_ID_PUBLIC || has_privs_of_role(GetUserId(), role);
+}
+
+static bool
+may_select_columns(Oid relid, List *columns)
+{
+	bool missing = false;
+	ListCell *cell;
+
+	if (pg_class_aclcheck_ext(relid, GetUserId(), ACL_SELECT, &missing) == ACLCHECK_OK)
+		return true;
+	foreach(cell, columns)
+	{
+		AttrNumber column = get_attnum(relid, strVal(lfirst(cell)));
+
+		if (column == InvalidAttrNumber ||
+			pg_attribute_aclcheck_ext(relid, column, GetUserId(), ACL_SELECT, &missing) !=
+				ACLCHECK_OK)
+			return false;
+	}
+	return !missing;
+}
+
+/* Could the caller SELECT these columns of every row? */
+static bool
+may_select(Oid relid, List *columns)
+{
+	Oid schema = get_rel_namespace(relid);
+
+	return OidIsValid(schema) && may_select_columns(relid, columns) &&
+		   schema_aclcheck(schema, GetUserId(), ACL_USAGE) == ACLCHECK_OK &&
+		   check_enable_rls(relid, InvalidOid, true) != RLS_ENABLED;
+}
+
+bool
+rights_may_read_table(const TrackedTable *table)
+{
+	return superuser() || may_select(table->relid, table->visible_columns);
+}
+
+/* The caller's widest grant that covers a key of this table, or a plain key; or NULL. */
+static PrefixGrant *
+find_grant(List *grants, const text *key, Oid relid, bool to_write)
+{
+	PrefixGrant *widest = NULL;
+
+	for (PrefixGrant *grant = prefixes_covering(grants, key); grant != NULL;
+		 grant = (PrefixGrant *) grant->at.outer)
+	{
+		if (grant->relid == relid && (grant->may_write || !to_write) &&
+			acts_as(grant->role))
+			widest = grant;
+	}
+	return widest;
+}
+
+static text *
+prefix_end(const Prefixed *item)
+{
+	return range_of_prefix(item->prefix).high;
+}
+
+/*
+ * If the caller has the right to the key at "from", move it on to where that
+ * right may end, which is NULL at the end of all keys.
+ */
+static bool
+advance(List *tables, List *grants, text **from, bool to_write)
+{
+	TrackedTable *table = to_write ? NULL : prefixes_covering(tables, *from);
+	KeyRange reach = {*from, NULL};
+
+	if (table && may_select(table->relid, table->visible_columns))
+		reach.high = prefix_end(&table->at);
+	else if (table || !rights_own_database())
+	{
+		PrefixGrant *grant =
+			find_grant(grants, *from, table ? table->relid : InvalidOid, to_write);
+
+		if (grant == NULL)
+			return false;
+		reach.high = prefix_end(&grant->at);
+	}
+
+	if (table)
+		range_narrow(&reach, NULL, prefix_end(&table->at));
+	else if (!to_write && (table = prefixes_after(tables, *from)) != NULL)
+		range_narrow(&reach, NULL, table->at.prefix);
+	*from = reach.high;
+	return true;
+}
+
+/* The first key of the range to which the caller has no right, or NULL. */
+static text *
+first_denied(const KeyRange *range, List *tables, List *grants, bool to_write)
+{
+	text *from = range->low;
+
+	while (from && !range_ends_by(range, from))
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (!advance(tables, grants, &from, to_write))
+			return from;
+	}
+	return NULL;
+}
+
+/* The part of a range's bound that can be shown. */
+static char *
+printable(const text *bound)
+{
+	return pnstrdup(VARDATA_ANY(bound),
+					pg_encoding_verifymbstr(GetDatabaseEncoding(), VARDATA_ANY(bound),
+											text_size(bound)));
+}
+
+/* Plain keys alone are judged: nobody can write under a tracked prefix anyway. */
+void
+rights_to_write(const KeyRange *range)
+{
+	text *denied;
+
+	if (superuser())
+		return;
+	denied = first_denied(range, NIL, grants_cached(), true);
+	if (denied)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg("permission denied to write keys at \"%s\"", printable(denied)),
+			 errhint(
+				 "The database's owner can allow it with etcdwatch.grant_prefix().")));
+}
+
+static bool
+saw_dropped_columns(const Generation *generation)
+{
+	ListCell *cell;
+
+	foreach(cell, generation->readers)
+	{
+		if (acts_as(lfirst_oid(cell)))
+			return true;
+	}
+	return !generation->restricted;
+}
+
+static bool
+may_read_all_of(Generation *generation)
+{
+	if (generation->judged_in != request)
+	{
+		generation->readable = may_select(generation->relid, generation->columns) &&
+							   saw_dropped_columns(generation);
+		generation->judged_in = request;
+	}
+	return generation->readable;
+}
+
+static bool
+may_read_range_of(const ReadRights *rights, Generation *generation, const KeyRange *range)
+{
+	PrefixGrant *grant;
+
+	if (!OidIsValid(generation->relid) ||
+		!range_within_prefix(range, generation->at.prefix))
+		return false;
+	if (may_read_all_of(generation))
+		return true;
+	grant = find_grant(rights->grants, range->low, generation->relid, false);
+	return grant && range_within_prefix(range, grant->at.prefix) &&
+		   saw_dropped_columns(generation);
+}
+
+/*
+ * Check a request for a range, at revisions from "since" on.  Call this after
+ * reading the head.  The result lasts until the next call, and is for
+ * rights_check_version().
+ */
+ReadRights
+rights_to_read(const KeyRange *range, int64 since)
+{
+	ReadRights rights = {0};
+	List *tables;
+	bool was_open = false;
+	text *denied;
+
+	if (superuser())
+		return rights;
+
+	request++;
+	AcceptInvalidationMessages();
+	rights.generations = generations_cached();
+	rights.grants = grants_cached();
+
+	for (Generation *generation = prefixes_covering(rights.generations, range->low);
+		 generation != NULL; generation = (Generation *) generation->at.outer)
+	{
+		if (generation->ended <= since || !may_read_range_of(&rights, generation, range))
+			continue;
+		if (generation->ended == NEVER && generation->began <= since)
+			return rights;
+
+		/* Whoever could read a table may see its keys go when it is untracked. */
+		was_open |= generation->ended != NEVER;
+	}
+
+	tables = tracked_cached();
+	rights.check_each = prefixes_overlapping(rights.generations, range) ||
+						prefixes_overlapping(tables, range);
+	denied = first_denied(range, tables, rights.grants, false);
+	if (denied && !was_open)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg("permission denied to read keys at \"%s\"", printable(denied)),
+			 errhint("Keys of a tracked table need SELECT on its tracked columns and no "
+					 "row security, or a prefix granted by its owner. Other keys need "
+					 "a prefix granted by the database's owner.")));
+	return rights;
+}
+
+/* Check one key, as it stood at a revision. */
+void
+rights_check_version(const ReadRights *rights, text *key, int64 revision)
+{
+	Generation *generation;
+	bool allowed;
+
+	if (!rights->check_each)
+		return;
+
+	generation = prefixes_covering(rights->generations, key);
+	while (generation && (revision < generation->began || revision >= generation->ended))
+		generation = (Generation *) generation->at.outer;
+
+	if (generation == NULL)
+		allowed =
+			find_grant(rights->grants, key, InvalidOid, false) || rights_own_database();
+	else
+		allowed = may_read_all_of(generation) ||
+				  (OidIsValid(generation->relid) && saw_dropped_columns(generation) &&
+				   find_grant(rights->grants, key, generation->relid, false));
+	if (!allowed)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg("permission denied to read history at revision %lld",
+					(long long) revision),
+			 errdetail("The keys then came from a table, columns or a prefix that this "
+					   "role may not read."),
+			 errhint("Load the keys at the current revision, and watch from there.")));
+}
+
+static List *
+add_selectors(List *roles, int cache, HeapTuple tuple, AttrNumber acl_column)
+{
+	bool isnull;
+	Datum datum = SysCacheGetAttr(cache, tuple, acl_column, &isnull);
+	Acl *acl = isnull ? NULL : DatumGetAclP(datum);
+
+	for (int i = 0; acl && i < ACL_NUM(acl); i++)
+	{
+		AclItem *item = ACL_DAT(acl) + i;
+
+		if (ACLITEM_GET_PRIVS(*item) & ACL_SELECT)
+			roles = list_append_unique_oid(roles, item->ai_grantee);
+	}
+	ReleaseSysCache(tuple);
+	return roles;
+}
+
+/* The roles that may read a column, which is about to be dropped. */
+List *
+rights_column_readers(Oid relid, AttrNumber column)
+{
+	HeapTuple table = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	HeapTuple attribute = SearchSysCacheAttNum(relid, column);
+	List *roles;
+	ListCell *cell;
+
+	if (!HeapTupleIsValid(table) || !HeapTupleIsValid(attribute))
+		elog(ERROR, "cache lookup failed for column %d of relation %u", column, relid);
+
+	roles = list_make2_oid(((Form_pg_class) GETSTRUCT(table))->relowner,
+						   ROLE_PG_READ_ALL_DATA);
+	roles = add_selectors(roles, RELOID, table, Anum_pg_class_relacl);
+	roles = add_selectors(roles, ATTNUM, attribute, Anum_pg_attribute_attacl);
+	foreach(cell, grants_cached())
+	{
+		PrefixGrant *grant = lfirst(cell);
+
+		if (grant->relid == relid)
+			roles = list_append_unique_oid(roles, grant->role);
+	}
+	return roles;
+}

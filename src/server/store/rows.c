@@ -1,0 +1,239 @@
+/*
+ * rows.c
+ *	  Inserts, updates and deletes on the extension's tables.
+ *
+ * Only row_try_insert() checks uniqueness.  Everywhere else the caller holds
+ * the locks that rule a duplicate out.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+
+#include "store/relations.h"
+
+static void
+open_indexes(RowWriter *writer, Relation table)
+{
+	ListCell *cell;
+
+	writer->table = table;
+	writer->descriptor = NULL;
+	writer->indexes = NIL;
+	foreach(cell, RelationGetIndexList(table))
+	{
+		Relation index = index_open(lfirst_oid(cell), RowExclusiveLock);
+
+		if (index->rd_rel->relam != BTREE_AM_OID || RelationGetIndexExpressions(index))
+			ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+							errmsg("etcdwatch cannot maintain index \"%s\"",
+								   RelationGetRelationName(index)),
+							errhint("Drop the index.")));
+		writer->indexes = lappend(writer->indexes, index);
+	}
+}
+
+static void
+close_indexes(RowWriter *writer)
+{
+	ListCell *cell;
+
+	foreach(cell, writer->indexes)
+		index_close(lfirst(cell), NoLock);
+}
+
+void
+writer_open(RowWriter *writer, StoreTable table)
+{
+	open_indexes(writer, store_open(table, RowExclusiveLock));
+}
+
+/* Take now the locks that storing a large value would take later. */
+void
+writer_lock_toast(RowWriter *writer)
+{
+	Relation toast = table_open(writer->table->rd_rel->reltoastrelid, RowExclusiveLock);
+	RowWriter indexes;
+
+	open_indexes(&indexes, toast);
+	writer_close(&indexes);
+}
+
+void
+writer_close(RowWriter *writer)
+{
+	close_indexes(writer);
+	table_close(writer->table, NoLock);
+}
+
+/* Returns false if "check" is set and another row may have the same primary key. */
+static bool
+index_row(RowWriter *writer, const Row *row, ItemPointer tid, bool check)
+{
+	bool unique = true;
+	ListCell *cell;
+
+	foreach(cell, writer->indexes)
+	{
+		Relation index = lfirst(cell);
+		Form_pg_index form = index->rd_index;
+		bool checked = check && form->indisprimary;
+		Datum values[INDEX_MAX_KEYS];
+		bool nulls[INDEX_MAX_KEYS];
+
+		/* The one partial index, on plain keys' leases, leaves out NULL. */
+		if (!form->indisready ||
+			(!row->set[form->indkey.values[0] - 1] &&
+			 !heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL)))
+			continue;
+
+		for (int i = 0; i < form->indnatts; i++)
+		{
+			values[i] = row->values[form->indkey.values[i] - 1];
+			nulls[i] = !row->set[form->indkey.values[i] - 1];
+		}
+		if (!index_insert(index, values, nulls, tid, writer->table,
+						  checked ? UNIQUE_CHECK_PARTIAL : UNIQUE_CHECK_NO, false,
+						  NULL) &&
+			checked)
+			unique = false;
+	}
+	return unique;
+}
+
+static HeapTuple
+form_tuple(Relation table, const Row *row)
+{
+	Row copy = *row;
+	bool nulls[MAX_COLUMNS];
+
+	if (RelationGetNumberOfAttributes(table) > MAX_COLUMNS)
+		elog(ERROR, "table \"%s\" has too many columns", RelationGetRelationName(table));
+	for (int i = 0; i < MAX_COLUMNS; i++)
+		nulls[i] = !row->set[i];
+	return heap_form_tuple(RelationGetDescr(table), copy.values, nulls);
+}
+
+/* The descriptor is a copy, so that slots need no release. */
+static TupleTableSlot *
+form_slot(RowWriter *writer, const Row *row)
+{
+	if (writer->descriptor == NULL)
+		writer->descriptor = CreateTupleDescCopy(RelationGetDescr(writer->table));
+	return ExecStoreHeapTuple(
+		form_tuple(writer->table, row),
+		MakeSingleTupleTableSlot(writer->descriptor, &TTSOpsHeapTuple), true);
+}
+
+void
+writer_insert(RowWriter *writer, const Row *rows, int count)
+{
+	TupleTableSlot **slots = palloc(count * sizeof(TupleTableSlot *));
+	CommandId command = GetCurrentCommandId(true);
+
+	for (int i = 0; i < count; i++)
+		slots[i] = form_slot(writer, &rows[i]);
+	if (count == 1)
+		table_tuple_insert(writer->table, slots[0], command, 0, NULL);
+	else
+		table_multi_insert(writer->table, slots, count, command, 0, NULL);
+	for (int i = 0; i < count; i++)
+		(void) index_row(writer, &rows[i], &slots[i]->tts_tid, false);
+}
+
+void
+row_insert(StoreTable table, const Row *row)
+{
+	RowWriter writer;
+
+	writer_open(&writer, table);
+	writer_insert(&writer, row, 1);
+	writer_close(&writer);
+	CommandCounterIncrement();
+}
+
+/*
+ * Insert a row unless its primary key is taken, even by an open transaction.
+ * Never waits.  As in ON CONFLICT, a row that loses vanishes at once.
+ */
+bool
+row_try_insert(StoreTable table, const Row *row)
+{
+	TransactionId xid = GetCurrentTransactionId();
+	TupleTableSlot *slot;
+	RowWriter writer;
+	uint32 token;
+	bool inserted;
+
+	writer_open(&writer, table);
+	slot = form_slot(&writer, row);
+	token = SpeculativeInsertionLockAcquire(xid);
+	table_tuple_insert_speculative(writer.table, slot, GetCurrentCommandId(true), 0, NULL,
+								   token);
+	inserted = index_row(&writer, row, &slot->tts_tid, true);
+	table_tuple_complete_speculative(writer.table, slot, token, inserted);
+	SpeculativeInsertionLockRelease(xid);
+	writer_close(&writer);
+	CommandCounterIncrement();
+	return inserted;
+}
+
+Row
+scan_row(StoreScan *scan)
+{
+	Row row = {0};
+
+	for (int i = 0; i < Min(RelationGetNumberOfAttributes(scan->table), MAX_COLUMNS); i++)
+	{
+		if (!scan_is_null(scan, i))
+			row_set(&row, i, scan_datum(scan, i));
+	}
+	return row;
+}
+
+/* Replace the current row, which no other transaction may be able to change. */
+void
+scan_update(StoreScan *scan, const Row *row)
+{
+	HeapTuple tuple = form_tuple(scan->table, row);
+
+	heap_replace(scan->table, &scan->slot->tts_tid, tuple);
+	if (!HeapTupleIsHeapOnly(tuple))
+	{
+		RowWriter writer;
+
+		open_indexes(&writer, scan->table);
+		(void) index_row(&writer, row, &tuple->t_self, false);
+		close_indexes(&writer);
+	}
+	CommandCounterIncrement();
+}
+
+/* Delete it, likewise. */
+void
+scan_delete(StoreScan *scan)
+{
+	simple_heap_delete(scan->table, &scan->slot->tts_tid);
+	CommandCounterIncrement();
+}
+
+void
+row_set_names(Row *row, int column, List *names)
+{
+	Datum *elements = palloc(list_length(names) * sizeof(Datum));
+	ListCell *cell;
+
+	foreach(cell, names)
+		elements[foreach_current_index(cell)] = CStringGetTextDatum(strVal(lfirst(cell)));
+	row_set_pointer(
+		row, column,
+		construct_array(elements, list_length(names), TEXTOID, -1, false, TYPALIGN_INT));
+}

@@ -1,0 +1,371 @@
+/*
+ * scan.c
+ *	  Index scans on the extension's tables.
+ *
+ * A scan sees either one snapshot or, if it is "dirty", also the rows that
+ * open transactions are adding.  Dirty scans settle races: two transactions
+ * that each write first and then look for the other cannot both miss.
+ */
+#include "postgres.h"
+
+#include "access/detoast.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "utils/fmgroids.h"
+#include "utils/snapmgr.h"
+
+#include "store/relations.h"
+
+static void
+open_relations(StoreScan *scan, StoreIndex index, LOCKMODE mode)
+{
+	scan->table = store_open_indexed(index, mode, &scan->index);
+	scan->slot = table_slot_create(scan->table, NULL);
+	scan->descriptor = NULL;
+	scan->snapshot = NULL;
+	scan->direction = ForwardScanDirection;
+	scan->reads_entries = false;
+	scan_reset(scan);
+}
+
+/* Without a snapshot, the scan takes the latest. */
+void
+scan_begin(StoreScan *scan, StoreIndex index, LOCKMODE mode, Snapshot snapshot)
+{
+	open_relations(scan, index, mode);
+	scan->snapshot = RegisterSnapshot(snapshot ? snapshot : GetLatestSnapshot());
+}
+
+void
+scan_begin_dirty(StoreScan *scan, StoreIndex index, LOCKMODE mode)
+{
+	open_relations(scan, index, mode);
+	InitDirtySnapshot(scan->special);
+}
+
+/* Drop the conditions, to start over with others. */
+void
+scan_reset(StoreScan *scan)
+{
+	scan->key_count = 0;
+	scan->positioned = false;
+}
+
+static RegProcedure
+comparison(Oid type, StrategyNumber strategy)
+{
+	static const RegProcedure of_int8[] = {F_INT8LT, F_INT8LE, F_INT8EQ, F_INT8GE,
+										   F_INT8GT};
+	static const RegProcedure of_text[] = {F_TEXT_LT, F_TEXT_LE, F_TEXTEQ, F_TEXT_GE,
+										   F_TEXT_GT};
+
+	if (type == OIDOID)
+	{
+		Assert(strategy == BTEqualStrategyNumber);
+		return F_OIDEQ;
+	}
+	return (type == TEXTOID ? of_text : of_int8)[strategy - 1];
+}
+
+/* Conditions come in the order of the index's columns, which count from zero. */
+void
+scan_where(StoreScan *scan, int index_column, StrategyNumber strategy, Datum value)
+{
+	Assert(scan->key_count < (int) lengthof(scan->keys));
+	ScanKeyInit(&scan->keys[scan->key_count++], index_column + 1, strategy,
+				comparison(scan->index->rd_opcintype[index_column], strategy), value);
+}
+
+void
+scan_where_int(StoreScan *scan, int index_column, StrategyNumber strategy, int64 value)
+{
+	scan_where(scan, index_column, strategy, Int64GetDatum(value));
+}
+
+void
+scan_where_in(StoreScan *scan, int index_column, const KeyRange *range)
+{
+	scan_where(scan, index_column, BTGreaterEqualStrategyNumber,
+			   PointerGetDatum(range->low));
+	if (range->high)
+		scan_where(scan, index_column, BTLessStrategyNumber,
+				   PointerGetDatum(range->high));
+}
+
+/*
+ * An MVCC scan under SERIALIZABLE would take predicate locks, and so make
+ * unrelated writers conflict over our indexes.  There the scan fetches all that
+ * is not dead, and scan_fetch() applies the snapshot.
+ */
+static Snapshot
+fetch_snapshot(StoreScan *scan)
+{
+	if (scan->snapshot == NULL)
+		return &scan->special;
+	if (!IsolationIsSerializable())
+		return scan->snapshot;
+	InitNonVacuumableSnapshot(scan->special, GlobalVisTestFor(scan->table));
+	return &scan->special;
+}
+
+static void
+position(StoreScan *scan)
+{
+	if (scan->descriptor && scan->descriptor->numberOfKeys != scan->key_count)
+	{
+		index_endscan(scan->descriptor);
+		scan->descriptor = NULL;
+	}
+	if (scan->descriptor == NULL)
+	{
+		scan->descriptor = index_scan_open(scan->table, scan->index, fetch_snapshot(scan),
+										   scan->key_count);
+		scan->descriptor->xs_want_itup = scan->reads_entries;
+	}
+	index_rescan(scan->descriptor, scan->keys, scan->key_count, NULL, 0);
+	scan->positioned = true;
+}
+
+/* Step to the next index entry, without looking at its row. */
+bool
+scan_next_entry(StoreScan *scan)
+{
+	/* The caller's context may be one that is reset between rows. */
+	MemoryContext caller = MemoryContextSwitchTo(scan->slot->tts_mcxt);
+	bool found;
+
+	CHECK_FOR_INTERRUPTS();
+	if (!scan->positioned)
+		position(scan);
+	found = index_getnext_tid(scan->descriptor, scan->direction) != NULL;
+	MemoryContextSwitchTo(caller);
+	return found;
+}
+
+/* Fetch the entry's row, if the scan can see it. */
+bool
+scan_fetch(StoreScan *scan)
+{
+	IndexScanDesc descriptor = scan->descriptor;
+	bool filter = scan->snapshot && descriptor->xs_snapshot != scan->snapshot;
+
+	while (index_fetch_heap(descriptor, scan->slot))
+	{
+		Buffer buffer = ((BufferHeapTupleTableSlot *) scan->slot)->buffer;
+		bool visible = true;
+
+		if (filter)
+		{
+			LockBuffer(buffer, BUFFER_LOCK_SHARE);
+			visible = HeapTupleSatisfiesVisibility(
+				ExecFetchSlotHeapTuple(scan->slot, false, NULL), scan->snapshot, buffer);
+			LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+		}
+		if (visible || !descriptor->xs_heap_continue)
+		{
+			descriptor->xs_heap_continue = false;
+			return visible;
+		}
+	}
+	return false;
+}
+
+bool
+scan_next(StoreScan *scan)
+{
+	while (scan_next_entry(scan))
+	{
+		if (scan_fetch(scan))
+			return true;
+	}
+	return false;
+}
+
+/* In a dirty scan: is another transaction adding, changing or deleting this row? */
+bool
+scan_row_in_doubt(StoreScan *scan)
+{
+	return TransactionIdIsValid(scan->special.xmin) ||
+		   TransactionIdIsValid(scan->special.xmax);
+}
+
+/* Wait for that transaction, and then start the scan over. */
+void
+scan_wait_for_row(StoreScan *scan)
+{
+	SnapshotData *dirty = &scan->special;
+	TransactionId xid = TransactionIdIsValid(dirty->xmin) ? dirty->xmin : dirty->xmax;
+
+	ExecClearTuple(scan->slot);
+	if (dirty->speculativeToken != 0)
+		SpeculativeInsertionWait(dirty->xmin, dirty->speculativeToken);
+	else
+		XactLockTableWait(xid, NULL, NULL, XLTW_None);
+	scan->positioned = false;
+}
+
+/* Does the latest snapshot see a row that matches this dirty scan? */
+static bool
+is_visible_now(StoreScan *scan)
+{
+	StoreScan recheck = *scan;
+	bool found;
+
+	recheck.snapshot = RegisterSnapshot(GetLatestSnapshot());
+	recheck.descriptor = NULL;
+	recheck.positioned = false;
+	found = scan_next(&recheck);
+	index_endscan(recheck.descriptor);
+	UnregisterSnapshot(recheck.snapshot);
+	return found;
+}
+
+/* Find, in a dirty scan, the first row that is committed or this transaction's. */
+Probe
+scan_probe(StoreScan *scan, bool wait)
+{
+	for (;;)
+	{
+		bool met_dead = false;
+		bool found = false;
+
+		scan->positioned = false;
+		while (!found && scan_next_entry(scan))
+		{
+			found = scan_fetch(scan);
+			met_dead |= !found;
+		}
+		if (found && !scan_row_in_doubt(scan))
+			return ROW_FOUND;
+		if (found && !wait)
+			return ROW_BUSY;
+		if (found)
+			scan_wait_for_row(scan);
+
+		/* An update can commit between reading the index and reading the row. */
+		else if (!met_dead || !is_visible_now(scan))
+			return ROW_ABSENT;
+	}
+}
+
+/* Lock the current row.  ROW_ABSENT says that it has changed meanwhile. */
+Probe
+scan_lock(StoreScan *scan, bool wait)
+{
+	ItemPointerData tid = scan->slot->tts_tid;
+	TM_FailureData failure;
+
+	switch (table_tuple_lock(scan->table, &tid, SnapshotAny, scan->slot,
+							 GetCurrentCommandId(true), LockTupleExclusive,
+							 wait ? LockWaitBlock : LockWaitSkip, 0, &failure))
+	{
+		case TM_Ok:
+			return ROW_FOUND;
+		case TM_WouldBlock:
+			return ROW_BUSY;
+		case TM_Updated:
+		case TM_Deleted:
+			return ROW_ABSENT;
+		default:
+			elog(ERROR, "could not lock a row of \"%s\"",
+				 RelationGetRelationName(scan->table));
+	}
+	pg_unreachable();
+}
+
+/* Find and lock a row, in a dirty scan. */
+Probe
+scan_claim(StoreScan *scan, bool wait)
+{
+	for (;;)
+	{
+		Probe probe = scan_probe(scan, wait);
+
+		if (probe != ROW_FOUND || (probe = scan_lock(scan, wait)) != ROW_ABSENT)
+			return probe;
+	}
+}
+
+void
+scan_end(StoreScan *scan)
+{
+	ExecDropSingleTupleTableSlot(scan->slot);
+	if (scan->descriptor)
+		index_endscan(scan->descriptor);
+	if (scan->snapshot)
+		UnregisterSnapshot(scan->snapshot);
+	index_close(scan->index, NoLock);
+	table_close(scan->table, NoLock);
+}
+
+static Datum
+entry_datum(StoreScan *scan, int index_column)
+{
+	bool isnull;
+
+	return index_getattr(scan->descriptor->xs_itup, index_column + 1,
+						 scan->descriptor->xs_itupdesc, &isnull);
+}
+
+int64
+scan_entry_int(StoreScan *scan, int index_column)
+{
+	return DatumGetInt64(entry_datum(scan, index_column));
+}
+
+text *
+scan_entry_text(StoreScan *scan, int index_column)
+{
+	return DatumGetTextPP(entry_datum(scan, index_column));
+}
+
+bool
+scan_is_null(StoreScan *scan, int column)
+{
+	slot_getallattrs(scan->slot);
+	return scan->slot->tts_isnull[column];
+}
+
+Datum
+scan_datum(StoreScan *scan, int column)
+{
+	return scan_is_null(scan, column) ? (Datum) 0 : scan->slot->tts_values[column];
+}
+
+int64
+scan_int(StoreScan *scan, int column)
+{
+	return scan_is_null(scan, column) ? 0 : DatumGetInt64(scan_datum(scan, column));
+}
+
+Oid
+scan_oid(StoreScan *scan, int column)
+{
+	return DatumGetObjectId(scan_datum(scan, column));
+}
+
+/* The result may point into the row, and so lasts until the scan moves. */
+text *
+scan_text(StoreScan *scan, int column)
+{
+	return scan_is_null(scan, column) ? NULL : DatumGetTextPP(scan_datum(scan, column));
+}
+
+int64
+scan_text_size(StoreScan *scan, int column)
+{
+	if (scan_is_null(scan, column))
+		return 0;
+	return (int64) toast_raw_datum_size(scan_datum(scan, column)) - VARHDRSZ;
+}
+
+List *
+scan_names(StoreScan *scan, int column)
+{
+	return scan_is_null(scan, column) ? NIL : names_from_array(scan_datum(scan, column));
+}

@@ -1,0 +1,226 @@
+/*
+ * tracked.c
+ *	  The list of tracked tables.
+ *
+ * Columns are stored by name, which survives a dump and is the same in every
+ * partition.  Whoever changes a table's entry has its writers locked out.
+ */
+#include "postgres.h"
+
+#include "catalog/partition.h"
+#include "catalog/pg_type.h"
+#include "nodes/value.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "store/relations.h"
+
+List *
+names_from_array(Datum array)
+{
+	List *names = NIL;
+	Datum *elements;
+	int count;
+
+	/* This raises 22004 on a NULL element. */
+	deconstruct_array(DatumGetArrayTypeP(array), TEXTOID, -1, false, TYPALIGN_INT,
+					  &elements, NULL, &count);
+	for (int i = 0; i < count; i++)
+		names = lappend(names, makeString(TextDatumGetCString(elements[i])));
+	return names;
+}
+
+/* A copy of the list with one name changed or, if "to" is NULL, left out. */
+List *
+names_rename(List *names, const char *from, const char *to)
+{
+	List *result = NIL;
+	ListCell *cell;
+
+	foreach(cell, names)
+	{
+		if (strcmp(strVal(lfirst(cell)), from) != 0)
+			result = lappend(result, lfirst(cell));
+		else if (to)
+			result = lappend(result, makeString(pstrdup(to)));
+	}
+	return result;
+}
+
+static TrackedTable *
+read_table(StoreScan *scan)
+{
+	TrackedTable *table = palloc0(sizeof(TrackedTable));
+
+	table->at.prefix = text_copy(scan_text(scan, TRACKED_PREFIX));
+	table->relid = scan_oid(scan, TRACKED_TABLE);
+	table->columns = scan_names(scan, TRACKED_COLUMNS);
+	table->key_columns = scan_names(scan, TRACKED_KEY);
+	table->visible_columns = list_union(table->columns, table->key_columns);
+	if (!scan_is_null(scan, TRACKED_LEASE))
+		table->lease_column = text_to_cstring(scan_text(scan, TRACKED_LEASE));
+	return table;
+}
+
+static Row
+form_row(const TrackedTable *table)
+{
+	Row row = {0};
+
+	row_set_pointer(&row, TRACKED_PREFIX, table->at.prefix);
+	row_set(&row, TRACKED_TABLE, ObjectIdGetDatum(table->relid));
+	row_set_names(&row, TRACKED_COLUMNS, table->columns);
+	row_set_names(&row, TRACKED_KEY, table->key_columns);
+	if (table->lease_column)
+		row_set_pointer(&row, TRACKED_LEASE, cstring_to_text(table->lease_column));
+	return row;
+}
+
+static bool
+begin_at(StoreScan *scan, StoreIndex index, Datum value, LOCKMODE mode)
+{
+	scan_begin(scan, index, mode, NULL);
+	scan_where(scan, 0, BTEqualStrategyNumber, value);
+	return scan_next(scan);
+}
+
+static TrackedTable *
+find(StoreIndex index, Datum value)
+{
+	StoreScan scan;
+	TrackedTable *table =
+		begin_at(&scan, index, value, AccessShareLock) ? read_table(&scan) : NULL;
+
+	scan_end(&scan);
+	return table;
+}
+
+TrackedTable *
+tracked_by_oid(Oid relid)
+{
+	return find(TRACKED_BY_TABLE, ObjectIdGetDatum(relid));
+}
+
+TrackedTable *
+tracked_by_prefix(text *prefix)
+{
+	return find(TRACKED_BY_PREFIX, PointerGetDatum(prefix));
+}
+
+/* The tracked table that a relation is, or is a partition of; or NULL. */
+TrackedTable *
+tracked_containing(Oid relid)
+{
+	TrackedTable *table;
+
+	while ((table = tracked_by_oid(relid)) == NULL && get_rel_relispartition(relid))
+		relid = get_partition_parent(relid, true);
+	return table;
+}
+
+/*
+ * The table whose prefix covers a key, once an open track() or untrack() of it
+ * has ended.  Prefixes do not overlap, so the search stops at the first other
+ * one that is not in doubt.
+ */
+TrackedTable *
+tracked_covering_waiting(text *key)
+{
+	TrackedTable *table = NULL;
+	StoreScan scan;
+
+	scan_begin_dirty(&scan, TRACKED_BY_PREFIX, AccessShareLock);
+	scan.direction = BackwardScanDirection;
+	scan_where(&scan, 0, BTLessEqualStrategyNumber, PointerGetDatum(key));
+	while (scan_next(&scan))
+	{
+		bool covers = key_has_prefix(key, scan_text(&scan, TRACKED_PREFIX));
+
+		if (!scan_row_in_doubt(&scan))
+		{
+			table = covers ? read_table(&scan) : NULL;
+			break;
+		}
+		if (covers)
+			scan_wait_for_row(&scan);
+	}
+	scan_end(&scan);
+	return table;
+}
+
+/* Likewise, a table other than "except" whose prefix overlaps this one. */
+TrackedTable *
+tracked_overlapping_waiting(text *prefix, Oid except)
+{
+	TrackedTable *other = NULL;
+	StoreScan scan;
+
+	scan_begin_dirty(&scan, TRACKED_BY_PREFIX, AccessShareLock);
+	while (other == NULL && scan_next(&scan))
+	{
+		text *theirs = scan_text(&scan, TRACKED_PREFIX);
+
+		if (scan_oid(&scan, TRACKED_TABLE) == except ||
+			!(key_has_prefix(prefix, theirs) || key_has_prefix(theirs, prefix)))
+			continue;
+		if (scan_row_in_doubt(&scan))
+			scan_wait_for_row(&scan);
+		else
+			other = read_table(&scan);
+	}
+	scan_end(&scan);
+	return other;
+}
+
+/* In order of prefix. */
+List *
+tracked_read_all(void)
+{
+	List *tables = NIL;
+	StoreScan scan;
+
+	scan_begin(&scan, TRACKED_BY_PREFIX, AccessShareLock, NULL);
+	while (scan_next(&scan))
+		tables = lappend(tables, read_table(&scan));
+	scan_end(&scan);
+	return tables;
+}
+
+List *
+tracked_cached(void)
+{
+	static TableCache cache;
+
+	return store_cached(&cache, TRACKED_TABLES, tracked_read_all);
+}
+
+bool
+tracked_try_insert(const TrackedTable *table)
+{
+	Row row = form_row(table);
+	bool inserted = row_try_insert(TRACKED_TABLES, &row);
+
+	store_announce_change(TRACKED_TABLES);
+	return inserted;
+}
+
+/* Replace a table's entry with one of the same prefix or, without one, delete it. */
+void
+tracked_replace(Oid relid, const TrackedTable *table)
+{
+	StoreScan scan;
+
+	if (!begin_at(&scan, TRACKED_BY_TABLE, ObjectIdGetDatum(relid), RowExclusiveLock))
+		elog(ERROR, "table %u is not tracked", relid);
+	if (table)
+	{
+		Row row = form_row(table);
+
+		scan_update(&scan, &row);
+	}
+	else
+		scan_delete(&scan);
+	scan_end(&scan);
+	store_announce_change(TRACKED_TABLES);
+}

@@ -1,0 +1,230 @@
+/*
+ * triggers.c
+ *	  Puts the capture triggers on a table, and takes them off.
+ *
+ * The row trigger stands on the tracked table, and PostgreSQL clones it to the
+ * partitions.  TRUNCATE triggers are not cloned, so each partition gets its own.
+ * They are ordinary triggers, since pg_dump leaves internal ones out.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/indexing.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_extension.h"
+#include "catalog/pg_trigger.h"
+#include "commands/trigger.h"
+#include "miscadmin.h"
+#include "utils/fmgroids.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+
+#include "store/store.h"
+
+#define ROW_TRIGGER_NAME "etcdwatch_capture"
+#define ROW_EVENTS (TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE)
+#define ROW_TRIGGER_TYPE (TRIGGER_TYPE_ROW | TRIGGER_TYPE_AFTER | ROW_EVENTS)
+
+#define TRUNCATE_TRIGGER_NAME "etcdwatch_truncate"
+#define TRUNCATE_TRIGGER_TYPE (TRIGGER_TYPE_BEFORE | TRIGGER_TYPE_TRUNCATE)
+
+/* Tells the DDL hooks that a change of the triggers is our own. */
+bool triggers_being_changed = false;
+
+static HeapTuple
+copy_trigger_row(Relation catalog, Oid trigger)
+{
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	ScanKeyInit(&key, Anum_pg_trigger_oid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(trigger));
+	scan = systable_beginscan(catalog, TriggerOidIndexId, true, NULL, 1, &key);
+	tuple = heap_copytuple(systable_getnext(scan));
+	systable_endscan(scan);
+	return tuple;
+}
+
+/* Returns false if there is no such trigger, or it is not one of ours. */
+bool
+trigger_describe(Oid trigger, CaptureTrigger *description)
+{
+	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
+	HeapTuple tuple = copy_trigger_row(catalog, trigger);
+	Form_pg_trigger form = tuple ? (Form_pg_trigger) GETSTRUCT(tuple) : NULL;
+	bool ours = form && form->tgfoid == store_capture_function() &&
+				trigger_name_is_ours(NameStr(form->tgname));
+
+	if (ours)
+	{
+		description->relid = form->tgrelid;
+		description->for_rows = TRIGGER_FOR_ROW(form->tgtype);
+		description->always = form->tgenabled == TRIGGER_FIRES_ALWAYS;
+		while (OidIsValid(form->tgparentid) &&
+			   (tuple = copy_trigger_row(catalog, form->tgparentid)) != NULL)
+			form = (Form_pg_trigger) GETSTRUCT(tuple);
+		description->root = form->tgrelid;
+	}
+	table_close(catalog, AccessShareLock);
+	return ours;
+}
+
+bool
+trigger_name_is_ours(const char *name)
+{
+	return strcmp(name, ROW_TRIGGER_NAME) == 0 ||
+		   strcmp(name, TRUNCATE_TRIGGER_NAME) == 0;
+}
+
+/* Anyone may create a trigger with our function, which partitions need.  Is this ours? */
+bool
+trigger_is_as_installed(const Trigger *trigger)
+{
+	bool for_rows = TRIGGER_FOR_ROW(trigger->tgtype);
+
+	return trigger->tgtype == (for_rows ? ROW_TRIGGER_TYPE : TRUNCATE_TRIGGER_TYPE) &&
+		   strcmp(trigger->tgname, for_rows ? ROW_TRIGGER_NAME : TRUNCATE_TRIGGER_NAME) ==
+			   0;
+}
+
+void
+trigger_fire_always(Oid trigger)
+{
+	Relation catalog = table_open(TriggerRelationId, RowExclusiveLock);
+	HeapTuple tuple = copy_trigger_row(catalog, trigger);
+	Form_pg_trigger form = tuple ? (Form_pg_trigger) GETSTRUCT(tuple) : NULL;
+
+	if (form && form->tgenabled != TRIGGER_FIRES_ALWAYS)
+	{
+		form->tgenabled = TRIGGER_FIRES_ALWAYS;
+		CatalogTupleUpdate(catalog, &tuple->t_self, tuple);
+		CacheInvalidateRelcacheByRelid(form->tgrelid);
+		CommandCounterIncrement();
+	}
+	table_close(catalog, RowExclusiveLock);
+}
+
+static void
+create_trigger(Oid relid, const char *name)
+{
+	CreateTrigStmt *statement = makeNode(CreateTrigStmt);
+	ObjectAddress extension = {ExtensionRelationId, store_extension(), 0};
+	ObjectAddress trigger;
+
+	statement->trigname = pstrdup(name);
+	statement->row = strcmp(name, ROW_TRIGGER_NAME) == 0;
+	statement->timing = statement->row ? TRIGGER_TYPE_AFTER : TRIGGER_TYPE_BEFORE;
+	statement->events = statement->row ? ROW_EVENTS : TRIGGER_TYPE_TRUNCATE;
+	trigger = CreateTriggerFiringOn(statement, NULL, relid, InvalidOid, InvalidOid,
+									InvalidOid, store_capture_function(), InvalidOid,
+									NULL, false, false, TRIGGER_FIRES_ALWAYS);
+
+	/* With this, DROP EXTENSION needs no CASCADE. */
+	recordDependencyOn(&trigger, &extension, DEPENDENCY_AUTO_EXTENSION);
+	CommandCounterIncrement();
+}
+
+static Oid
+find_trigger(Oid relid, const char *name, CaptureTrigger *description)
+{
+	Oid trigger = get_trigger_oid(relid, name, true);
+
+	return OidIsValid(trigger) && trigger_describe(trigger, description) ? trigger
+																		 : InvalidOid;
+}
+
+static void
+drop_trigger(Oid relid, const char *name)
+{
+	CaptureTrigger description;
+	ObjectAddress trigger = {TriggerRelationId, find_trigger(relid, name, &description),
+							 0};
+
+	if (OidIsValid(trigger.objectId) && description.root == relid)
+		performDeletion(&trigger, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
+}
+
+/*
+ * Drop what triggers of ours "member" and its partitions have.  Then, if "root"
+ * is valid, give them the right ones.  Starting anew leaves no room for a
+ * trigger that only looks like ours.
+ */
+static void
+replace_triggers(Oid root, Oid member)
+{
+	List *members = table_members(member, NoLock);
+	ListCell *cell;
+
+	foreach(cell, members)
+	{
+		drop_trigger(lfirst_oid(cell), ROW_TRIGGER_NAME);
+		drop_trigger(lfirst_oid(cell), TRUNCATE_TRIGGER_NAME);
+	}
+	if (!OidIsValid(root))
+		return;
+
+	if (member == root)
+		create_trigger(root, ROW_TRIGGER_NAME);
+	foreach(cell, members)
+	{
+		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_RELATION)
+			create_trigger(lfirst_oid(cell), TRUNCATE_TRIGGER_NAME);
+	}
+}
+
+/* The owner of a table need not own its partitions, so this runs as a superuser. */
+void
+triggers_install(Oid root, Oid member)
+{
+	Oid user;
+	int context;
+
+	GetUserIdAndSecContext(&user, &context);
+	SetUserIdAndSecContext(BOOTSTRAP_SUPERUSERID, context | SECURITY_LOCAL_USERID_CHANGE);
+	triggers_being_changed = true;
+	PG_TRY();
+	{
+		replace_triggers(root, member);
+	}
+	PG_FINALLY();
+	{
+		triggers_being_changed = false;
+		SetUserIdAndSecContext(user, context);
+	}
+	PG_END_TRY();
+}
+
+void
+triggers_remove(Oid relid)
+{
+	triggers_install(InvalidOid, relid);
+}
+
+static bool
+fires_always(Oid relid, const char *name)
+{
+	CaptureTrigger description;
+
+	return OidIsValid(find_trigger(relid, name, &description)) && description.always;
+}
+
+bool
+triggers_are_intact(Oid root)
+{
+	ListCell *cell;
+
+	foreach(cell, table_members(root, NoLock))
+	{
+		Oid member = lfirst_oid(cell);
+
+		if (!fires_always(member, ROW_TRIGGER_NAME) ||
+			(get_rel_relkind(member) == RELKIND_RELATION &&
+			 !fires_always(member, TRUNCATE_TRIGGER_NAME)))
+			return false;
+	}
+	return true;
+}
