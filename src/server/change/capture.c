@@ -1,0 +1,424 @@
+/*
+ * capture.c
+ *	  Step 1: notes which keys a transaction touches.
+ *
+ * Of a row only the key and the place of its new version are noted.  The value
+ * is read at commit, once, from whichever version is then alive.
+ *
+ * When DDL changes a whole table, the table becomes "pending".  It is scanned
+ * when the notes are next needed, however many statements have changed it.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "change/change.h"
+
+/* A file of rows that notes point into. */
+typedef struct Source
+{
+	Oid relid;
+	Oid root;
+	Oid file;
+	SubTransactionId created_in;
+	SubTransactionId retired_in; /* from then on, none of its noted rows counts */
+} Source;
+
+typedef struct PendingTable
+{
+	text *prefix;
+	Oid relid;
+	SubTransactionId created_in;
+	SubTransactionId scanned_in;
+} PendingTable;
+
+static struct
+{
+	Oid extension; /* that the notes are for */
+	List *sources;
+	int last_source;
+	List *tables;
+	bool has_rows;
+} capture;
+
+bool
+capture_any(void)
+{
+	return notes_end() > 0 || capture.tables != NIL;
+}
+
+/* Has any row of a tracked table changed? */
+bool
+capture_has_rows(void)
+{
+	return capture.has_rows;
+}
+
+bool
+capture_is_for(Oid extension)
+{
+	return capture.extension == extension;
+}
+
+static void
+begin_capture(bool of_rows)
+{
+	Oid extension = store_extension();
+
+	if (capture_any() && !capture_is_for(extension))
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("extension \"etcdwatch\" was dropped and created again "
+							   "after this transaction changed keys"),
+						errhint("Commit first.")));
+	capture.extension = extension;
+	capture.has_rows |= of_rows;
+}
+
+static List *
+keep(List *list, const void *item, Size size)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+	list = lappend(list, memcpy(palloc(size), item, size));
+	MemoryContextSwitchTo(caller);
+	return list;
+}
+
+/* With a NULL value, a delete. */
+void
+capture_plain(const text *key, const text *value, int64 lease)
+{
+	begin_capture(false);
+	notes_append((Note){.kind = value ? NOTE_PUT : NOTE_DELETE, .lease = lease}, key,
+				 value);
+}
+
+static int
+source_for(Relation rel, Oid root)
+{
+	int count = list_length(capture.sources);
+	Source fresh = {RelationGetRelid(rel), root, relation_file(rel),
+					GetCurrentSubTransactionId(), InvalidSubTransactionId};
+
+	for (int i = 0; i < count; i++)
+	{
+		int candidate = (capture.last_source + i) % count;
+		Source *source = list_nth(capture.sources, candidate);
+
+		if (source->relid == fresh.relid && source->file == fresh.file &&
+			source->retired_in == InvalidSubTransactionId)
+			return capture.last_source = candidate;
+	}
+	capture.sources = keep(capture.sources, &fresh, sizeof(fresh));
+	return capture.last_source = count;
+}
+
+/* The relation that a note points into; invalid if those rows are gone. */
+Oid
+capture_source(int index)
+{
+	Source *source = list_nth(capture.sources, index);
+
+	return source->retired_in == InvalidSubTransactionId ? source->relid : InvalidOid;
+}
+
+/* Retire the sources of a tracked table, or of one partition. */
+static void
+retire_sources(Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, capture.sources)
+	{
+		Source *source = lfirst(cell);
+
+		if ((source->relid == relid || source->root == relid) &&
+			source->retired_in == InvalidSubTransactionId)
+			source->retired_in = GetCurrentSubTransactionId();
+	}
+}
+
+/* Is the table still to be scanned, with this prefix or, if that is NULL, any? */
+static bool
+is_pending(Oid relid, const text *prefix)
+{
+	ListCell *cell;
+
+	foreach(cell, capture.tables)
+	{
+		PendingTable *table = lfirst(cell);
+
+		if (table->relid == relid && table->scanned_in == InvalidSubTransactionId &&
+			(prefix == NULL || key_compare(prefix, table->prefix) == 0))
+			return true;
+	}
+	return false;
+}
+
+bool
+capture_table_is_pending(Oid relid)
+{
+	return is_pending(relid, NULL);
+}
+
+/*
+ * Have all keys of a prefix compared with whatever table has that prefix by
+ * then, if any.  Writers of the table are locked out from now on.
+ */
+void
+capture_table(const TrackedTable *table)
+{
+	PendingTable pending = {NULL, table->relid, GetCurrentSubTransactionId(),
+							InvalidSubTransactionId};
+	MemoryContext caller;
+
+	begin_capture(true);
+	if (is_pending(table->relid, table->at.prefix))
+		return;
+	(void) table_members(table->relid, ShareRowExclusiveLock);
+	retire_sources(table->relid);
+
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	pending.prefix = text_copy(table->at.prefix);
+	MemoryContextSwitchTo(caller);
+	capture.tables = keep(capture.tables, &pending, sizeof(pending));
+}
+
+static void
+note_row(Relation rel, Layout *layout, TupleTableSlot *old, TupleTableSlot *new,
+		 int64 lease)
+{
+	text *old_key = old ? encode_key(layout, old) : NULL;
+	text *new_key = new ? encode_key(layout, new) : NULL;
+	bool same_key = old && new &&key_compare(old_key, new_key) == 0;
+
+	if (old && !same_key)
+		notes_append((Note){.kind = NOTE_ROW_REMOVED}, old_key, NULL);
+	if (new)
+		notes_append((Note){.kind = same_key ? NOTE_ROW_CHANGED : NOTE_ROW_ADDED,
+							.lease = lease,
+							.source = source_for(rel, layout_table(layout)->relid),
+							.tid = new->tts_tid},
+					 new_key, NULL);
+}
+
+/* An insert has no old row, and a delete no new one. */
+void
+capture_row(Relation rel, TupleTableSlot *old, TupleTableSlot *new)
+{
+	Layout *layout = layout_for(rel);
+	int64 lease;
+
+	if (layout == NULL)
+		return;
+	begin_capture(true);
+
+	lease = new ? encode_lease(layout, new) : 0;
+	if (lease != 0 && (old == NULL || encode_lease(layout, old) != lease))
+		(void) lease_require(space_ready(), lease);
+
+	if (!capture_table_is_pending(layout_table(layout)->relid))
+		note_row(rel, layout, old, new, lease);
+}
+
+/* Call "visit" for each row of one relation, with a note that has its place and lease. */
+void
+rows_visit(Relation rel, Layout *layout, Snapshot snapshot, RowVisitor visit, void *arg)
+{
+	MemoryContext per_row = AllocSetContextCreate(CurrentMemoryContext, "etcdwatch row",
+												  ALLOCSET_DEFAULT_SIZES);
+	TupleTableSlot *slot = table_slot_create(rel, NULL);
+	TableScanDesc scan = table_beginscan(rel, snapshot, 0, NULL);
+
+	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(per_row);
+
+		CHECK_FOR_INTERRUPTS();
+		visit(encode_key(layout, slot),
+			  (Note){.tid = slot->tts_tid, .lease = encode_lease(layout, slot)}, arg);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(per_row);
+	}
+	table_endscan(scan);
+	ExecDropSingleTupleTableSlot(slot);
+	MemoryContextDelete(per_row);
+}
+
+static void
+note_scanned(const text *key, Note note, void *source)
+{
+	note.kind = NOTE_ROW_SCANNED;
+	note.source = *(int *) source;
+	notes_append(note, key, NULL);
+}
+
+static void
+note_removed(const text *key, Note note, void *arg)
+{
+	notes_append((Note){.kind = NOTE_ROW_REMOVED}, key, NULL);
+}
+
+/* Note all rows of a relation, whose writers are locked out, as coming or going. */
+static void
+note_all_rows(TrackedTable *table, Oid relid, bool leaving)
+{
+	Relation rel = table_open(relid, AccessShareLock);
+
+	if (rel->rd_rel->relkind == RELKIND_RELATION)
+	{
+		int source = leaving ? 0 : source_for(rel, table->relid);
+
+		CommandCounterIncrement();
+		PushActiveSnapshot(GetLatestSnapshot());
+		rows_visit(rel, layout_make(rel, table), GetActiveSnapshot(),
+				   leaving ? note_removed : note_scanned, &source);
+		PopActiveSnapshot();
+	}
+	table_close(rel, NoLock);
+}
+
+/* A partition joins or leaves.  That costs its own rows, not the whole table's. */
+void
+capture_partition(TrackedTable *table, Oid relid, bool leaving)
+{
+	begin_capture(true);
+	if (capture_table_is_pending(table->relid))
+		return;
+	if (leaving)
+		retire_sources(relid);
+	note_all_rows(table, relid, leaving);
+}
+
+/* Called before the rows are gone. */
+void
+capture_truncate(Relation rel)
+{
+	TrackedTable *table = tracked_containing(RelationGetRelid(rel));
+
+	if (table && table->relid == RelationGetRelid(rel))
+		capture_table(table);
+	else if (table)
+		capture_partition(table, RelationGetRelid(rel), true);
+}
+
+static void
+sweep(text *prefix)
+{
+	KeyRange range = range_of_prefix(prefix);
+	HistoryCursor history;
+	Version version;
+
+	history_open(&history, NULL, NEVER);
+	history_seek(&history, &range);
+	while (history_next(&history, &version))
+		notes_append((Note){.kind = NOTE_SWEPT}, version.event.key, NULL);
+	history_close(&history);
+}
+
+static void
+scan_pending(PendingTable *pending)
+{
+	TrackedTable *table = tracked_by_prefix(pending->prefix);
+	ListCell *cell;
+
+	sweep(pending->prefix);
+	if (table && table->relid == pending->relid)
+	{
+		foreach(cell, table_members(table->relid, NoLock))
+			note_all_rows(table, lfirst_oid(cell), false);
+	}
+	pending->scanned_in = GetCurrentSubTransactionId();
+}
+
+/* CLUSTER and some kinds of ALTER TABLE move the rows that notes point to. */
+static void
+notice_rewrites(void)
+{
+	ListCell *cell;
+
+	foreach(cell, capture.sources)
+	{
+		Source *source = lfirst(cell);
+		TrackedTable *table;
+		Relation rel;
+		bool moved;
+
+		if (source->retired_in != InvalidSubTransactionId)
+			continue;
+		rel = try_relation_open(source->relid, NoLock);
+		moved = rel == NULL || relation_file(rel) != source->file;
+		if (rel)
+			relation_close(rel, NoLock);
+		if (moved && (table = tracked_by_oid(source->root)) != NULL)
+			capture_table(table);
+	}
+}
+
+/* Bring the notes up to date, before they are read. */
+void
+capture_refresh(void)
+{
+	ListCell *cell;
+
+	begin_capture(false);
+	notice_rewrites();
+	foreach(cell, capture.tables)
+	{
+		PendingTable *pending = lfirst(cell);
+
+		if (pending->scanned_in == InvalidSubTransactionId)
+			scan_pending(pending);
+	}
+}
+
+/* The prefixes whose table or columns may have changed, each once. */
+List *
+capture_changed_prefixes(void)
+{
+	List *prefixes = NIL;
+	ListCell *cell;
+
+	foreach(cell, capture.tables)
+		prefixes = lappend(prefixes, ((PendingTable *) lfirst(cell))->prefix);
+	return keys_sort_unique(prefixes);
+}
+
+/* A subtransaction's id is lower than the ids of all that began within it. */
+void
+capture_roll_back(SubTransactionId subxact)
+{
+	ListCell *cell;
+
+	foreach(cell, capture.sources)
+	{
+		Source *source = lfirst(cell);
+
+		if (source->created_in >= subxact)
+			capture.sources = foreach_delete_current(capture.sources, cell);
+		else if (source->retired_in >= subxact)
+			source->retired_in = InvalidSubTransactionId;
+	}
+	foreach(cell, capture.tables)
+	{
+		PendingTable *table = lfirst(cell);
+
+		if (table->created_in >= subxact)
+			capture.tables = foreach_delete_current(capture.tables, cell);
+		else if (table->scanned_in >= subxact)
+			table->scanned_in = InvalidSubTransactionId;
+	}
+}
+
+void
+capture_reset(void)
+{
+	memset(&capture, 0, sizeof(capture));
+}

@@ -1,0 +1,224 @@
+/*
+ * change.h
+ *	  The way of a change, from a trigger or a put to a published revision.
+ *
+ * All state here belongs to the running transaction, and what a subtransaction
+ * adds to it is taken back if that aborts.
+ */
+#ifndef ETCDWATCH_CHANGE_H
+#define ETCDWATCH_CHANGE_H
+
+#include "utils/tuplesort.h"
+
+#include "store/store.h"
+
+/* epoch.c */
+typedef struct EpochStart
+{
+	Commit commit;
+	int64 floor;
+	uint32 restores;
+	List *leases;
+} EpochStart;
+
+extern Space *space_current(void);
+extern Space *space_ready(void);
+extern const char *space_try_ready(Space *space);
+extern void space_make_ready(Space *space);
+extern void space_require_worker(Space *space);
+extern EpochStart epoch_record(Space *space);
+extern bool epoch_open(Space *space, const EpochStart *start, bool uncommitted);
+
+/* notes.c */
+typedef enum NoteKind
+{
+	NOTE_PUT,
+	NOTE_DELETE,
+	NOTE_ROW_ADDED,	  /* a row has taken the key */
+	NOTE_ROW_SCANNED, /* the same, seen in a scan instead of by the trigger */
+	NOTE_ROW_CHANGED, /* the key's row has a new version */
+	NOTE_ROW_REMOVED, /* a row has given up the key */
+	NOTE_SWEPT		  /* the key goes, unless a row claims it */
+} NoteKind;
+
+typedef struct Note
+{
+	int64 position; /* of the value; it also tells which note is the later */
+	int64 lease;
+	union
+	{
+		int32 value_size; /* of a put */
+		int32 source;	  /* of a row */
+	};
+	ItemPointerData tid;
+	uint16 key_size;
+	uint8 kind;
+} Note;
+
+extern void notes_append(Note note, const text *key, const text *value);
+extern int64 notes_end(void);
+extern text *notes_read(int64 *position, Note *note);
+extern text *notes_value(const Note *note);
+extern void notes_roll_back(SubTransactionId subxact);
+extern void notes_close(void);
+extern void notes_reset(void);
+
+/* sorter.c */
+typedef struct NoteSorter
+{
+	Tuplesortstate *sort; /* begun only for a second note */
+	bytea *single;
+	MemoryContext context;
+} NoteSorter;
+
+extern void sorter_begin(NoteSorter *sorter);
+extern void sorter_add(NoteSorter *sorter, const text *key, const Note *note);
+extern void sorter_finish(NoteSorter *sorter);
+extern text *sorter_next(NoteSorter *sorter, Note *note);
+extern void sorter_end(NoteSorter *sorter);
+
+/* capture.c */
+typedef void (*RowVisitor)(const text *key, Note note, void *arg);
+
+extern void capture_plain(const text *key, const text *value, int64 lease);
+extern void capture_row(Relation rel, TupleTableSlot *old, TupleTableSlot *new);
+extern void capture_truncate(Relation rel);
+extern void capture_partition(TrackedTable *table, Oid relid, bool leaving);
+extern void capture_table(const TrackedTable *table);
+extern bool capture_table_is_pending(Oid relid);
+extern bool capture_any(void);
+extern bool capture_has_rows(void);
+extern bool capture_is_for(Oid extension);
+extern void capture_refresh(void);
+extern List *capture_changed_prefixes(void);
+extern Oid capture_source(int source);
+extern void capture_roll_back(SubTransactionId subxact);
+extern void capture_reset(void);
+extern void rows_visit(Relation rel, Layout *layout, Snapshot snapshot, RowVisitor visit,
+					   void *arg);
+
+/* resolve.c */
+typedef struct Resolver
+{
+	HistoryCursor history;
+	MemoryContext context;
+	List *sources; /* opened as needed */
+	TupleTableSlot *last_row;
+} Resolver;
+
+/* What the notes of one key add up to. */
+typedef struct Outcome
+{
+	Note plain;			 /* the last put or delete, if its position is not zero */
+	Relation rel;		 /* where the row is that has the key now, if there is one */
+	TupleTableSlot *row; /* that row */
+	bool scanned;
+	bool has_row_notes;
+	bool swept;
+	int rows_gained;
+} Outcome;
+
+typedef struct Change
+{
+	bool is_event;
+	Event event;		 /* filled in whenever the key was touched */
+	int64 old_lease;	 /* of the stored version */
+	int64 superseded;	 /* bytes that this adds to history */
+	bool attaches;		 /* the lease must still be alive at commit */
+	bool check_owner;	 /* and nobody has checked the right to it yet */
+	bool moves_row;		 /* leased_rows must follow */
+	int64 new_row_lease; /* to this lease */
+} Change;
+
+typedef void (*ChangeVisitor)(Change *change, void *arg);
+
+extern void resolver_open(Resolver *resolver, Snapshot snapshot);
+extern void outcome_add(Resolver *resolver, Outcome *outcome, const Note *note);
+extern void outcome_resolve(Resolver *resolver, const Outcome *outcome, text *key,
+							Change *change);
+extern void resolver_close(Resolver *resolver);
+extern void resolve_all(Snapshot snapshot, ChangeVisitor visit, void *arg);
+
+/* own.c */
+extern bool own_refresh(void);
+extern bool own_has(text *key);
+extern text *own_next_key(text *from);
+extern void own_resolve(Resolver *resolver, text *key, Change *change);
+extern List *own_row_keys_of_lease(int64 lease);
+extern void own_roll_back(void);
+extern void own_reset(void);
+
+/* intents.c */
+typedef enum IntentKind
+{
+	INTENT_GRANT,		  /* start the lease's clock */
+	INTENT_EXTEND,		  /* store a long lease's renewal */
+	INTENT_END_LEASE,	  /* forget the lease */
+	INTENT_STRIP_LEASE,	  /* some of its keys go because it has ended */
+	INTENT_FENCE,		  /* commit only if the token holds the lock */
+	INTENT_CHECK_KEY,	  /* commit only if the table still has its key */
+	INTENT_COMPACT,		  /* raise the floor */
+	INTENT_FIRST_EPOCH,	  /* let workers into the space */
+	INTENT_RESTORE,		  /* ask for a new epoch */
+	INTENT_DROP_SPACE,	  /* of an extension, or of a whole database */
+	INTENT_RESTART_WORKER /* its settings have changed */
+} IntentKind;
+
+typedef struct Intent
+{
+	IntentKind kind;
+	SubTransactionId subxact;
+	Space *space;
+	union
+	{
+		LeaseTerms lease;
+		struct
+		{
+			text *name;
+			int64 token;
+		} fence;
+		int64 floor;
+		Oid relid;
+		struct
+		{
+			Oid database;
+			Oid extension;
+		} target;
+	};
+} Intent;
+
+#define for_each_intent(intent)                                                          \
+	for (Intent *intent = intents; intent < intents + intent_count; intent++)
+
+extern Intent *intents;
+extern int intent_count;
+
+extern void intents_make_room(void);
+extern void intent_add(Intent intent);
+extern void intents_before_commit(void);
+extern void intents_carry_out(void);
+extern void intents_roll_back(SubTransactionId subxact);
+extern void intents_reset(void);
+
+/* liveness.c */
+extern LeaseState lease_visit(Space *space, LeaseVisit *visit);
+extern bool lease_is_alive(Space *space, int64 id);
+extern void lease_check_owner(const LeaseTerms *terms);
+extern LeaseVisit lease_require(Space *space, int64 id);
+
+/* guard.c */
+typedef struct Attachment
+{
+	int64 lease;
+	bool check_owner;
+} Attachment;
+
+extern void guard_add_fence(Space *space, text *name, int64 token);
+extern void guard_check(Space *space, const Attachment *attachments, int count);
+extern bool guard_await_attachers(int64 lease, bool wait);
+extern bool guard_await_fenced(int64 token, bool wait);
+
+/* commit.c */
+extern void commit_init(void);
+
+#endif

@@ -1,0 +1,204 @@
+/*
+ * epoch.c
+ *	  Opens a database's key space: at its first use, and at the first after a
+ *	  start, a promotion, a copy or a restore.
+ *
+ * Any of these may have lost revisions that clients have seen.  So the counter
+ * jumps to the clock, which is beyond them all, and the stretch from the safe
+ * point to there is recorded as lost.  A clean restart takes the same path,
+ * and simply loses nothing.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "change/change.h"
+
+#define POLL_INTERVAL MILLISECONDS(2)
+#define PATIENCE_WITHOUT_SLOT SECONDS(3)
+#define PATIENCE_WITHOUT_WORKER SECONDS(30)
+
+/* Revisions are microseconds of Unix time, which stay below 2^53 until 2255. */
+static int64
+clock_revision(TimestampTz now)
+{
+	return now + (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * USECS_PER_DAY;
+}
+
+/* Write the epoch.  Nobody may learn its revision before that is flushed. */
+EpochStart
+epoch_record(Space *space)
+{
+	EpochStart start = {.restores = space->restores};
+	TimestampTz now = GetCurrentTimestamp();
+	Commit newest;
+	int64 highest;
+	ListCell *cell;
+
+	while (!head_is_quiet(space))
+		sleep_until(clock_after(POLL_INTERVAL), WAIT_HEAD);
+
+	PushActiveSnapshot(GetLatestSnapshot());
+	newest = commit_as_of(GetActiveSnapshot(), NEVER);
+	start.floor = floor_read(GetActiveSnapshot()).revision;
+	start.leases = leases_read_all();
+
+	highest = newest.revision;
+	foreach(cell, start.leases)
+		highest = Max(highest, ((StoredLease *) lfirst(cell))->terms.serial);
+
+	start.commit.revision = head_draw(space, Max(clock_revision(now), highest + 1));
+	start.commit.previous = commits_safe_point(GetActiveSnapshot());
+	start.commit.settled = start.commit.revision;
+	start.commit.superseded = newest.superseded;
+	start.commit.time = Max(now, newest.time);
+	epoch_write(&start.commit, start.commit.previous);
+	PopActiveSnapshot();
+
+	injection_point("epoch-written");
+	return start;
+}
+
+/* Each holder gets up to a minute to come back, and no more than it had beyond that. */
+static int64
+time_left_after_restart(const StoredLease *lease, TimestampTz now)
+{
+	int64 stored = lease->expires_by != 0 ? lease->expires_by - now : 0;
+
+	return lease->ended ? 0 : Min(lease->terms.ttl, Max(stored, MAX_VOLATILE_TTL));
+}
+
+/* Returns false if a restore has come in between. */
+bool
+epoch_open(Space *space, const EpochStart *start, bool uncommitted)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	ListCell *cell;
+
+	foreach(cell, start->leases)
+	{
+		StoredLease *lease = lfirst(cell);
+		int64 deadline = lease_clock() + time_left_after_restart(lease, now);
+
+		CHECK_FOR_INTERRUPTS();
+		HOLD_INTERRUPTS();
+		deadline_reserve(space, &lease->terms, deadline, false);
+		deadline_start(space, &lease->terms, deadline);
+		RESUME_INTERRUPTS();
+	}
+	return head_begin_epoch(space, start->restores, &start->commit, start->floor,
+							uncommitted);
+}
+
+static bool
+is_ready(Space *space)
+{
+	return space->phase == SPACE_READY;
+}
+
+static bool
+has_worker_slot(Space *space)
+{
+	return space->worker != NULL || workers_available() || !space->wanted;
+}
+
+/* Ask for a worker and wait for "done".  Returns NULL, or what is in the way. */
+static const char *
+await_worker(Space *space, bool (*done)(Space *space))
+{
+	int64 last_slot = clock_now();
+	int64 last_worker = last_slot;
+	WorkerReport before;
+	WorkerReport report;
+
+	worker_report(space, &before);
+	worker_want(space);
+	while (!done(space))
+	{
+		int64 now = clock_now();
+
+		worker_report(space, &report);
+		if (report.failed_at != before.failed_at)
+			return psprintf("The worker failed: %s", report.error);
+		if (report.pid != 0)
+			last_worker = now;
+		if (report.pid != 0 || !workers_starved())
+			last_slot = now;
+		if (now - last_slot > PATIENCE_WITHOUT_SLOT)
+			return "All of max_worker_processes are in use.";
+		if (now - last_worker > PATIENCE_WITHOUT_WORKER)
+			return "No worker has connected to this database.";
+
+		if (space->phase == SPACE_RESTORING)
+			worker_want(space);
+		sleep_until(now + POLL_INTERVAL, WAIT_WORKER);
+	}
+	pg_read_barrier();
+	return NULL;
+}
+
+static void
+report_no_worker(const char *problem)
+{
+	if (problem)
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("etcdwatch needs a background worker, and "
+						"max_worker_processes or an error denies it one"),
+				 errdetail_internal("%s", problem),
+				 errhint("Increase max_worker_processes, or see the server log.")));
+}
+
+/* On a primary: see to it that an epoch has begun.  Returns NULL, or why none has. */
+const char *
+space_try_ready(Space *space)
+{
+	EpochStart start;
+
+	if (likely(is_ready(space)))
+		return NULL;
+	if (space->worker == MyProc)
+		return "The database is being restored.";
+	if (IsUnderPostmaster && !store_is_uncommitted())
+		return await_worker(space, is_ready);
+
+	/* No worker can see this extension.  Nor can anyone else, until we commit. */
+	intent_add((Intent){.kind = INTENT_FIRST_EPOCH, .space = space});
+	start = epoch_record(space);
+	(void) epoch_open(space, &start, true);
+	return NULL;
+}
+
+void
+space_make_ready(Space *space)
+{
+	report_no_worker(space_try_ready(space));
+}
+
+/* A lease that no worker could expire must not be granted. */
+void
+space_require_worker(Space *space)
+{
+	if (space->worker == NULL && !workers_available())
+		report_no_worker(await_worker(space, has_worker_slot));
+}
+
+/* This database's space, which stays for the rest of the transaction. */
+Space *
+space_current(void)
+{
+	shared_require();
+	(void) store_try_pin();
+	return space_attach(store_require());
+}
+
+Space *
+space_ready(void)
+{
+	Space *space = space_current();
+
+	space_make_ready(space);
+	return space;
+}

@@ -1,0 +1,212 @@
+/*
+ * guard.c
+ *	  Lets a transaction commit only while its leases live and its fences hold.
+ *
+ * Each lease and each token has a gate, which is a heavyweight lock.  A
+ * committer enters the gate, checks, and stays until its commit is visible.
+ * Whoever ends the lease or the lock first makes that check fail, and then waits
+ * for the gate to empty.  So every commit is either refused or seen by the ender.
+ *
+ * The ender does not keep the gate, and so can end any number of leases in one
+ * transaction.  A committer with many takes one gate that stands for them all.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "storage/lock.h"
+#include "utils/memutils.h"
+
+#include "change/change.h"
+
+#define MAX_SINGLE_GATES 16
+
+/* Users' advisory locks have 1 or 2 in this field. */
+typedef enum GateKind
+{
+	GATE_ALL = 0x6570,
+	GATE_LEASE,
+	GATE_TOKEN
+} GateKind;
+
+typedef struct Gates
+{
+	LOCKTAG tags[MAX_SINGLE_GATES];
+	int count;
+} Gates;
+
+static LOCKTAG
+gate_tag(GateKind kind, int64 id)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, (uint32) ((uint64) id >> 32), (uint32) id,
+						 kind);
+	return tag;
+}
+
+static bool
+await_empty(GateKind kind, int64 id, bool wait)
+{
+	LOCKTAG tag = gate_tag(kind, id);
+
+	return LockAcquire(&tag, ExclusiveLock, false, !wait) != LOCKACQUIRE_NOT_AVAIL &&
+		   LockRelease(&tag, ExclusiveLock, false);
+}
+
+/* Returns false if there are committers to wait for, and "wait" is not set. */
+bool
+guard_await_attachers(int64 lease, bool wait)
+{
+	return await_empty(GATE_LEASE, lease, wait) && await_empty(GATE_ALL, 0, wait);
+}
+
+bool
+guard_await_fenced(int64 token, bool wait)
+{
+	return await_empty(GATE_TOKEN, token, wait) && await_empty(GATE_ALL, 0, wait);
+}
+
+static void
+add_gate(Gates *gates, GateKind kind, int64 id)
+{
+	if (gates->count < MAX_SINGLE_GATES)
+		gates->tags[gates->count] = gate_tag(kind, id);
+	gates->count++;
+}
+
+static Gates
+choose_gates(const Attachment *attachments, int count)
+{
+	Gates gates = {.count = 0};
+
+	for (int i = 0; i < count; i++)
+		add_gate(&gates, GATE_LEASE, attachments[i].lease);
+	for_each_intent(intent)
+	{
+		if (intent->kind == INTENT_FENCE)
+			add_gate(&gates, GATE_TOKEN, intent->fence.token);
+	}
+	if (gates.count > MAX_SINGLE_GATES)
+		gates = (Gates){{gate_tag(GATE_ALL, 0)}, 1};
+	return gates;
+}
+
+static void
+enter_gates(Gates *gates)
+{
+	for (int i = 0; i < gates->count; i++)
+		(void) LockAcquire(&gates->tags[i], ShareLock, false, false);
+}
+
+/* An ender that we are about to wait for may itself be waiting at one of these. */
+static void
+leave_gates(Gates *gates)
+{
+	for (int i = 0; i < gates->count; i++)
+		(void) LockRelease(&gates->tags[i], ShareLock, false);
+}
+
+/* The checks return false if they had to leave the gates, to wait for an ender. */
+static bool
+check_attachment(Space *space, const Attachment *attachment, Gates *gates)
+{
+	LeaseVisit visit = {.terms.id = attachment->lease};
+
+	if (deadline_visit(space, &visit) == LEASE_UNSURE &&
+		lease_probe(attachment->lease, false) == ROW_BUSY)
+	{
+		leave_gates(gates);
+		(void) lease_probe(attachment->lease, true);
+		return false;
+	}
+	if (lease_visit(space, &visit) == LEASE_GONE)
+		lease_gone_error(attachment->lease);
+	if (attachment->check_owner)
+		lease_check_owner(&visit.terms);
+	return true;
+}
+
+static void
+require_holder(Space *space, const PlainKey *lock, const text *name, int64 token)
+{
+	if (lock->token == 0 || lock->token != token || !lease_is_alive(space, lock->lease))
+		ereport(ERROR, (errcode(ERRCODE_LOCK_NOT_HELD),
+						errmsg("lock \"%.*s\" is not held with token %lld",
+							   KEY_ARGS(name), (long long) token),
+						errhint("Stop the work that the lock guards.")));
+}
+
+static bool
+check_fence(Space *space, const Intent *intent, Gates *gates)
+{
+	PlainKey lock;
+	bool decided;
+
+	plain_open(&lock, intent->fence.name, AccessShareLock);
+	decided = plain_probe(&lock, false) != ROW_BUSY;
+	if (decided)
+		require_holder(space, &lock, intent->fence.name, intent->fence.token);
+	else
+	{
+		/* The open transaction may be the next holder's, which is no reason to wait. */
+		PlainKey committed;
+
+		(void) plain_read(NULL, intent->fence.name, &committed);
+		require_holder(space, &committed, intent->fence.name, intent->fence.token);
+		leave_gates(gates);
+		(void) plain_probe(&lock, true);
+	}
+	plain_close(&lock);
+	return decided;
+}
+
+static bool
+check_all(Space *space, const Attachment *attachments, int count, Gates *gates)
+{
+	for_each_intent(intent)
+	{
+		if (intent->kind == INTENT_FENCE && !check_fence(space, intent, gates))
+			return false;
+	}
+	for (int i = 0; i < count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (!check_attachment(space, &attachments[i], gates))
+			return false;
+	}
+	return true;
+}
+
+/* At commit: raise unless the attached leases live and the fences hold. */
+void
+guard_check(Space *space, const Attachment *attachments, int count)
+{
+	Gates gates = choose_gates(attachments, count);
+
+	do
+		enter_gates(&gates);
+	while (!check_all(space, attachments, count, &gates));
+}
+
+/* Raise unless the token holds the lock now, and check that again at commit. */
+void
+guard_add_fence(Space *space, text *name, int64 token)
+{
+	Intent fence = {.kind = INTENT_FENCE, .space = space, .fence.token = token};
+	MemoryContext caller;
+	PlainKey lock;
+
+	(void) plain_read(NULL, name, &lock);
+	require_holder(space, &lock, name, token);
+
+	/* In a WHERE clause, fence() is called for every row. */
+	for (int i = intent_count - 1; i >= 0 && intents[i].kind == INTENT_FENCE; i--)
+	{
+		if (intents[i].fence.token == token)
+			return;
+	}
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	fence.fence.name = text_copy(name);
+	MemoryContextSwitchTo(caller);
+	intent_add(fence);
+}

@@ -1,0 +1,148 @@
+/*
+ * intents.c
+ *	  What a transaction has to do as it commits, beside writing its events.
+ *
+ * Shared memory knows no rollback.  So a change to it is listed here, and is
+ * made once the commit is certain.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "change/change.h"
+
+/* A long lease's grant is stored anew at commit only if it is older than this. */
+#define GRANT_TOLERANCE MILLISECONDS(100)
+
+Intent *intents = NULL;
+int intent_count = 0;
+static int intent_capacity = 0;
+
+/* After this, one intent_add() cannot fail. */
+void
+intents_make_room(void)
+{
+	int capacity = Max(8, 2 * intent_capacity);
+
+	if (intent_count < intent_capacity)
+		return;
+	intents = intents
+				  ? repalloc_huge(intents, capacity * sizeof(Intent))
+				  : MemoryContextAlloc(TopTransactionContext, capacity * sizeof(Intent));
+	intent_capacity = capacity;
+}
+
+void
+intent_add(Intent intent)
+{
+	intents_make_room();
+	intent.subxact = GetCurrentSubTransactionId();
+	intents[intent_count++] = intent;
+}
+
+static int
+compare_lease_ids(const ListCell *a, const ListCell *b)
+{
+	int64 first = ((Intent *) lfirst(a))->lease.id;
+	int64 second = ((Intent *) lfirst(b))->lease.id;
+
+	return (first > second) - (first < second);
+}
+
+/*
+ * The part that writes, or can refuse the commit.  A long lease's row is
+ * written only now, so that an open transaction does not keep it locked, and in
+ * order of id, so that two commits cannot deadlock.
+ */
+void
+intents_before_commit(void)
+{
+	List *long_leases = NIL;
+	TrackedTable *table;
+	ListCell *cell;
+
+	for_each_intent(intent)
+	{
+		if (intent->kind == INTENT_CHECK_KEY && (table = tracked_by_oid(intent->relid)))
+			shape_check_key(table);
+		if ((intent->kind == INTENT_GRANT || intent->kind == INTENT_EXTEND) &&
+			intent->lease.ttl > MAX_VOLATILE_TTL)
+			long_leases = lappend(long_leases, intent);
+	}
+
+	list_sort(long_leases, compare_lease_ids);
+	foreach(cell, long_leases)
+	{
+		Intent *intent = lfirst(cell);
+
+		lease_extend(&intent->lease, intent->kind == INTENT_GRANT ? GRANT_TOLERANCE : 0);
+	}
+}
+
+static void
+carry_out(const Intent *intent)
+{
+	Space *space = intent->space;
+
+	switch (intent->kind)
+	{
+		case INTENT_GRANT:
+			deadline_start(space, &intent->lease, lease_clock() + intent->lease.ttl);
+			break;
+		case INTENT_END_LEASE:
+			deadline_forget(space, intent->lease.id, intent->lease.serial);
+			queue_wake_lease(space, intent->lease.id);
+			break;
+		case INTENT_COMPACT:
+			head_raise_floor(space, intent->floor);
+			break;
+		case INTENT_FIRST_EPOCH:
+			space_mark_committed(space);
+			break;
+		case INTENT_RESTORE:
+			space_mark_restoring(space);
+			break;
+		case INTENT_DROP_SPACE:
+			space_release(intent->target.database, intent->target.extension);
+			break;
+		case INTENT_RESTART_WORKER:
+			worker_restart(intent->target.database);
+			break;
+		case INTENT_EXTEND:
+		case INTENT_STRIP_LEASE:
+		case INTENT_FENCE:
+		case INTENT_CHECK_KEY:
+			break;
+	}
+}
+
+void
+intents_carry_out(void)
+{
+	for_each_intent(intent)
+		carry_out(intent);
+}
+
+/* Drop the intents of a subtransaction, and give back what they had reserved. */
+void
+intents_roll_back(SubTransactionId subxact)
+{
+	while (intent_count > 0 && intents[intent_count - 1].subxact >= subxact)
+	{
+		Intent *intent = &intents[--intent_count];
+
+		if (intent->kind == INTENT_GRANT)
+			deadline_cancel(intent->space, intent->lease.id);
+		else if (intent->kind == INTENT_FIRST_EPOCH)
+			space_release(MyDatabaseId, intent->space->extension);
+	}
+}
+
+void
+intents_reset(void)
+{
+	intents = NULL;
+	intent_count = intent_capacity = 0;
+}

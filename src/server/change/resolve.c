@@ -1,0 +1,236 @@
+/*
+ * resolve.c
+ *	  Step 2: finds the net effect of a transaction on each key.
+ *
+ * The notes of a key are added up in any order, which is why nested triggers
+ * and swapped keys come out right.  The key belongs to the noted row version
+ * that is still alive.  If there is none, and rows left the key more often than
+ * they took it, it is deleted.  If as often, it is as it was: under a deferred
+ * constraint a row that we never touched may have had it all along.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/tableam.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "change/change.h"
+
+typedef struct OpenSource
+{
+	Relation rel;
+	TupleTableSlot *slot;
+} OpenSource;
+
+void
+resolver_open(Resolver *resolver, Snapshot snapshot)
+{
+	history_open(&resolver->history, snapshot, NEVER);
+	resolver->context = CurrentMemoryContext;
+	resolver->sources = NIL;
+	resolver->last_row = NULL;
+}
+
+void
+resolver_close(Resolver *resolver)
+{
+	ListCell *cell;
+
+	foreach(cell, resolver->sources)
+	{
+		OpenSource *source = lfirst(cell);
+
+		if (source)
+		{
+			ExecDropSingleTupleTableSlot(source->slot);
+			table_close(source->rel, NoLock);
+		}
+	}
+	history_close(&resolver->history);
+}
+
+static OpenSource *
+open_source(Resolver *resolver, int index)
+{
+	MemoryContext caller = MemoryContextSwitchTo(resolver->context);
+	OpenSource *source;
+
+	while (list_length(resolver->sources) <= index)
+		resolver->sources = lappend(resolver->sources, NULL);
+	source = list_nth(resolver->sources, index);
+	if (source == NULL)
+	{
+		source = palloc(sizeof(OpenSource));
+		source->rel = table_open(capture_source(index), NoLock);
+		source->slot = table_slot_create(source->rel, NULL);
+		lfirst(list_nth_cell(resolver->sources, index)) = source;
+	}
+	MemoryContextSwitchTo(caller);
+	return source;
+}
+
+/* A version that this transaction has noted cannot be pruned before it ends. */
+static void
+try_row(Resolver *resolver, Outcome *outcome, const Note *note)
+{
+	ItemPointerData tid = note->tid;
+	OpenSource *source;
+
+	if (outcome->row || !OidIsValid(capture_source(note->source)))
+		return;
+	source = open_source(resolver, note->source);
+
+	/* A thousand partitions must not keep a thousand buffers pinned. */
+	if (resolver->last_row && resolver->last_row != source->slot)
+		ExecClearTuple(resolver->last_row);
+	resolver->last_row = source->slot;
+
+	if (table_tuple_fetch_row_version(source->rel, &tid, SnapshotSelf, source->slot))
+	{
+		outcome->rel = source->rel;
+		outcome->row = source->slot;
+		outcome->scanned = note->kind == NOTE_ROW_SCANNED;
+	}
+}
+
+void
+outcome_add(Resolver *resolver, Outcome *outcome, const Note *note)
+{
+	NoteKind kind = note->kind;
+
+	if (kind == NOTE_PUT || kind == NOTE_DELETE)
+	{
+		if (note->position > outcome->plain.position)
+			outcome->plain = *note;
+		return;
+	}
+	outcome->has_row_notes = true;
+	outcome->swept |= kind == NOTE_SWEPT;
+	outcome->rows_gained +=
+		(kind == NOTE_ROW_ADDED || kind == NOTE_ROW_SCANNED) - (kind == NOTE_ROW_REMOVED);
+	if (kind != NOTE_SWEPT && kind != NOTE_ROW_REMOVED)
+		try_row(resolver, outcome, note);
+}
+
+/* Fill in the key's value and lease.  Returns false if it is as it was. */
+static bool
+read_outcome(const Outcome *outcome, Event *event)
+{
+	bool has_plain = outcome->plain.position != 0;
+
+	if (outcome->row)
+	{
+		Layout *layout = layout_for(outcome->rel);
+
+		if (layout == NULL)
+			elog(ERROR, "table \"%s\" is no longer tracked",
+				 RelationGetRelationName(outcome->rel));
+		event->value = encode_value(layout, outcome->row, event->key);
+		event->lease = encode_lease(layout, outcome->row);
+	}
+	else if (has_plain && outcome->plain.kind == NOTE_PUT)
+	{
+		event->value = notes_value(&outcome->plain);
+		event->lease = outcome->plain.lease;
+	}
+	return event->value || has_plain || outcome->swept || outcome->rows_gained < 0;
+}
+
+static bool
+equals_stored(Resolver *resolver, const Event *event, const Version *stored)
+{
+	return event->lease == stored->event.lease &&
+		   text_size(event->value) == stored->value_size &&
+		   key_compare(event->value, history_value(&resolver->history)) == 0;
+}
+
+/* Compare the outcome with the key's newest version, which our locks keep so. */
+void
+outcome_resolve(Resolver *resolver, const Outcome *outcome, text *key, Change *change)
+{
+	Event *event = &change->event;
+	Version stored;
+
+	*change = (Change){.event.key = key};
+	if (!read_outcome(outcome, event))
+		return;
+
+	change->is_event = event->value != NULL;
+	event->version = event->value ? 1 : 0;
+	if (history_find(&resolver->history, key, &stored) && version_is_live(&stored))
+	{
+		/* Every put is an event, but a row's change may be none. */
+		change->is_event = !(outcome->row && equals_stored(resolver, event, &stored));
+		change->old_lease = stored.event.lease;
+		change->superseded = stored.value_size + text_size(key) * (event->value ? 1 : 2);
+		event->replaces = stored.ticket;
+		event->version = event->value ? stored.event.version + 1 : 0;
+		event->create_revision = event->value ? stored.event.create_revision : 0;
+	}
+
+	/* A row that keeps its lease may be updated while the lease's end waits for it. */
+	change->attaches =
+		event->lease != 0 && (!outcome->row || event->lease != change->old_lease);
+	change->check_owner = outcome->scanned;
+	change->new_row_lease = outcome->row ? event->lease : 0;
+	change->moves_row = outcome->has_row_notes && (outcome->plain.position != 0 ||
+												   change->old_lease != event->lease);
+}
+
+static void
+sort_notes(NoteSorter *sorter)
+{
+	sorter_begin(sorter);
+	for (int64 position = 0; position < notes_end();)
+	{
+		Note note;
+		text *key = notes_read(&position, &note);
+
+		sorter_add(sorter, key, &note);
+		pfree(key);
+	}
+	sorter_finish(sorter);
+}
+
+/* Visit each touched key, in order.  What a change points to lasts only for the visit. */
+void
+resolve_all(Snapshot snapshot, ChangeVisitor visit, void *arg)
+{
+	MemoryContext per_key = AllocSetContextCreate(CurrentMemoryContext, "etcdwatch key",
+												  ALLOCSET_DEFAULT_SIZES);
+	NoteSorter sorter;
+	Resolver resolver;
+	Note note;
+	text *next;
+
+	sort_notes(&sorter);
+	resolver_open(&resolver, snapshot);
+	next = sorter_next(&sorter, &note);
+	while (next)
+	{
+		text *key = next;
+		Outcome outcome = {0};
+		MemoryContext caller;
+		Change change;
+
+		for (;;)
+		{
+			outcome_add(&resolver, &outcome, &note);
+			next = sorter_next(&sorter, &note);
+			if (next == NULL || key_compare(next, key) != 0)
+				break;
+			pfree(next);
+		}
+
+		caller = MemoryContextSwitchTo(per_key);
+		outcome_resolve(&resolver, &outcome, key, &change);
+		visit(&change, arg);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(per_key);
+		pfree(key);
+	}
+	resolver_close(&resolver);
+	sorter_end(&sorter);
+	MemoryContextDelete(per_key);
+}

@@ -1,0 +1,148 @@
+/*
+ * current.c
+ *	  Chooses the head that a read is made at, and judges cursors against it.
+ *
+ * The order is head, snapshot, floor.  The snapshot then holds all up to the
+ * head, and lacks only reclaimed rows that lie below the floor.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "access/xlogrecovery.h"
+#include "utils/snapmgr.h"
+
+#include "read/read.h"
+
+#define FIRST_REPLAY_POLL MILLISECONDS(1)
+#define LAST_REPLAY_POLL MILLISECONDS(20)
+
+/* How far replay had come when the last read on a standby began. */
+static XLogRecPtr replayed = InvalidXLogRecPtr;
+
+static void
+take_snapshot(ReadPoint *point)
+{
+	PushActiveSnapshot(GetLatestSnapshot());
+	point->snapshot = GetActiveSnapshot();
+}
+
+static void
+begin_on_standby(ReadPoint *point)
+{
+	replayed = GetXLogReplayRecPtr(NULL);
+	take_snapshot(point);
+	point->head = commits_safe_point(point->snapshot);
+	point->floor = floor_read(point->snapshot).revision;
+	point->epoch = NEVER;
+}
+
+/*
+ * Wait until the head covers what has been committed, up to "wanted" at most,
+ * or until the deadline.  End with read_end().
+ */
+void
+read_begin(ReadPoint *point, int64 wanted, int64 deadline)
+{
+	Space *space = space_current();
+
+	*point = (ReadPoint){.space = space, .standby = RecoveryInProgress()};
+	if (point->standby)
+	{
+		begin_on_standby(point);
+		return;
+	}
+
+	space_make_ready(space);
+	wanted = Min(wanted, atomic_revision(&space->committed));
+	point->behind = !head_await(space, wanted, deadline);
+	for (;;)
+	{
+		point->head = atomic_revision(&space->head);
+		point->epoch = atomic_revision(&space->epoch);
+		take_snapshot(point);
+		point->floor = atomic_revision(&space->floor);
+		if (point->floor <= point->head)
+			break;
+		read_end(point);
+	}
+}
+
+void
+read_end(ReadPoint *point)
+{
+	PopActiveSnapshot();
+	point->snapshot = NULL;
+}
+
+void
+read_check_not_future(const ReadPoint *point, int64 revision)
+{
+	if (revision > point->head)
+		ereport(ERROR,
+				(errcode(ERRCODE_FUTURE_REVISION),
+				 errmsg("revision %lld is in the future", (long long) revision),
+				 errdetail("This server is at revision %lld.", (long long) point->head),
+				 errhint("Try again, or use another server.")));
+}
+
+/* The revision itself, unless it lies in a jump: then the top of that. */
+static int64
+first_not_lost(const ReadPoint *point, int64 revision)
+{
+	Jump jump;
+
+	if (revision >= point->epoch)
+		return revision;
+	jump = jump_after(point->snapshot, revision);
+	return revision > jump.safe_point ? jump.top : revision;
+}
+
+/* Raise unless "revision" is a valid cursor, with history from "oldest_needed" on. */
+void
+read_check_usable(const ReadPoint *point, int64 revision, int64 oldest_needed)
+{
+	bool compacted = oldest_needed < point->floor;
+	int64 usable;
+
+	read_check_not_future(point, revision);
+	usable = first_not_lost(point, compacted ? point->floor : revision);
+	if (compacted || usable != revision)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_REVISION_GONE),
+			 compacted ? errmsg("revision %lld has been compacted", (long long) revision)
+					   : errmsg("revision %lld may belong to history that was lost",
+								(long long) revision),
+			 errdetail("The oldest usable revision is %lld.", (long long) usable),
+			 errhint("Load the keys again, and watch from the revision of that load.")));
+}
+
+/* Sleep until a standby has replayed more than the last read saw.  It tells nobody. */
+void
+read_await_replay(int64 deadline)
+{
+	int64 pause = FIRST_REPLAY_POLL;
+
+	do
+	{
+		sleep_until(Min(deadline, clock_after(pause)), WAIT_EVENTS);
+		pause = Min(2 * pause, LAST_REPLAY_POLL);
+	} while (GetXLogReplayRecPtr(NULL) == replayed && RecoveryInProgress() &&
+			 clock_now() < deadline);
+}
+
+/* Under REPEATABLE READ, a revision that the transaction's snapshot wholly contains. */
+int64
+read_current_revision(void)
+{
+	ReadPoint point;
+
+	read_begin(&point, LATEST, NEVER);
+	read_end(&point);
+
+	/* The transaction that created the extension has all of its history. */
+	if (IsolationUsesXactSnapshot() && !point.space->uncommitted)
+		return Min(point.head, commits_safe_point(GetTransactionSnapshot()));
+	return point.head;
+}

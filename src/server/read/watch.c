@@ -1,0 +1,79 @@
+/*
+ * watch.c
+ *	  One call to watch(): read a batch, and if it is empty, wait and read again.
+ */
+#include "postgres.h"
+
+#include "storage/ipc.h"
+
+#include "read/read.h"
+
+/* The calling statement's snapshot holds back VACUUM for as long as the call lasts. */
+#define LONGEST_CALL SECONDS(5)
+
+/* The revision that the caller named, which is unfinished if a key came with it. */
+static int64
+named_revision(const EventReader *reader)
+{
+	return reader->after + (reader->after_key != NULL);
+}
+
+static void
+wait_for_more(EventReader *reader, const ReadPoint *point, int64 deadline)
+{
+	if (point->standby)
+		read_await_replay(deadline);
+	else if (named_revision(reader) > point->head)
+		(void) head_await(point->space, named_revision(reader), deadline);
+	else
+		reader->after =
+			watcher_sleep(point->space, &reader->range, reader->after, deadline);
+}
+
+static bool
+read_until(EventReader *reader, int64 deadline, int64 limit)
+{
+	for (int64 wanted = LATEST;; wanted = 0)
+	{
+		bool more = false;
+		bool last_try;
+		ReadPoint point;
+
+		read_begin(&point, wanted, limit);
+		last_try = clock_now() >= deadline;
+		reader->rights = rights_to_read(&reader->range, Min(reader->after, point.head));
+		if (named_revision(reader) <= point.head || last_try)
+		{
+			read_check_usable(&point, named_revision(reader), reader->after);
+			events_read(reader, &point);
+			more = reader->after < point.head || point.behind;
+		}
+		read_end(&point);
+
+		if (reader->delivered > 0 || more || last_try)
+			return more;
+		wait_for_more(reader, &point, deadline);
+	}
+}
+
+/* Returns whether there is more to read at once. */
+bool
+watch_run(EventReader *reader, const text *prefix, int64 timeout)
+{
+	Space *space = space_current();
+	int64 now = clock_now();
+	volatile bool more = false;
+
+	PG_ENSURE_ERROR_CLEANUP(waiter_end, 0);
+	{
+		watcher_begin(space, prefix, named_revision(reader));
+		more = read_until(reader, now + Min(timeout, LONGEST_CALL), now + LONGEST_CALL);
+	}
+	PG_END_ENSURE_ERROR_CLEANUP(waiter_end, 0);
+	waiter_end(0, 0);
+
+	pg_atomic_fetch_add_u64(&space->events_scanned, reader->scanned);
+	pg_atomic_fetch_add_u64(&space->events_delivered, reader->delivered);
+	pg_atomic_fetch_add_u64(&space->events_from_memory, reader->from_memory);
+	return more;
+}
