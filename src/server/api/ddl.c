@@ -1,0 +1,243 @@
+/*
+ * ddl.c
+ *	  Notices, while a statement runs, what it does to tables and their types.
+ *
+ * The object access hook sees every way in: cascades, DROP OWNED, subcommands.
+ * But it is called with the catalogs half changed.  So it only takes notes, and
+ * follow.c acts on them when the statement is done.  Nothing that pg_restore
+ * does to a table counts as a change, as history may not be loaded by then.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "catalog/index.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_extension.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_trigger.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "api/api.h"
+
+static DdlStatement *running = NULL;
+
+/* ddl_end() must follow, also on an error. */
+void
+ddl_begin(DdlStatement *statement, Node *parsed)
+{
+	CreateTrigStmt *create =
+		IsA(parsed, CreateTrigStmt) ? (CreateTrigStmt *) parsed : NULL;
+
+	if (create && create->replace && trigger_name_is_ours(create->trigname) &&
+		OidIsValid(store_extension()))
+		follow_refuse_trigger_change(create->relation->relname);
+
+	*statement = (DdlStatement){parsed, CurrentMemoryContext, NIL, running};
+	running = statement;
+}
+
+void
+ddl_end(DdlStatement *statement)
+{
+	running = statement->outer;
+}
+
+static DdlChange *
+note(DdlChangeKind kind, Oid object)
+{
+	DdlChange *change = palloc0(sizeof(DdlChange));
+
+	change->kind = kind;
+	change->object = object;
+	running->changes = lappend(running->changes, change);
+	return change;
+}
+
+static bool
+has_subcommand(bool (*test)(AlterTableType type))
+{
+	ListCell *cell;
+
+	if (!IsA(running->parsed, AlterTableStmt))
+		return false;
+	foreach(cell, ((AlterTableStmt *) running->parsed)->cmds)
+	{
+		if (test(lfirst_node(AlterTableCmd, cell)->subtype))
+			return true;
+	}
+	return false;
+}
+
+static bool
+rewrites_column(AlterTableType type)
+{
+	return subcommand_rewrites_column(type);
+}
+
+static bool
+drops_not_null(AlterTableType type)
+{
+	return type == AT_DropNotNull;
+}
+
+static bool
+sets_unlogged(AlterTableType type)
+{
+	return type == AT_SetUnLogged;
+}
+
+/* The check waits for the commit, so that a migration can replace a primary key. */
+static void
+check_key_at_commit(Oid relid)
+{
+	if (tracked_by_oid(relid))
+		intent_add((Intent){.kind = INTENT_CHECK_KEY, .relid = relid});
+}
+
+/* The catalog caches still show the column as it was. */
+static void
+notice_altered_column(Oid relid, int column)
+{
+	DdlChange *change = NULL;
+
+	if (IsA(running->parsed, RenameStmt))
+	{
+		change = note(DDL_COLUMN_RENAMED, relid);
+		change->new_name = ((RenameStmt *) running->parsed)->newname;
+	}
+	else if (has_subcommand(rewrites_column))
+		change = note(DDL_COLUMN_REWRITTEN, relid);
+	if (change)
+		change->column = get_attname(relid, (AttrNumber) column, false);
+	if (has_subcommand(drops_not_null))
+		check_key_at_commit(relid);
+}
+
+static void
+notice_altered(Oid class, Oid object, int column, ObjectAccessPostAlter *details)
+{
+	CaptureTrigger trigger;
+
+	if (class == RelationRelationId && column > 0)
+		notice_altered_column(object, column);
+	else if (class == RelationRelationId && has_subcommand(sets_unlogged))
+		note(DDL_TABLE_UNLOGGED, object);
+	else if (class == InheritsRelationId)
+		note(DDL_CHILD_LINKED, object)->parent = details->auxiliary_id;
+	else if (class == TypeRelationId && IsA(running->parsed, AlterEnumStmt) &&
+			 ((AlterEnumStmt *) running->parsed)->oldVal)
+		note(DDL_TYPE_CHANGED, object);
+	else if (class == TriggerRelationId && trigger_describe(object, &trigger))
+	{
+		if (IsA(running->parsed, RenameStmt) && tracked_containing(trigger.relid))
+			follow_refuse_trigger_change(get_rel_name(trigger.relid));
+		note(DDL_TRIGGER_ALTERED, object);
+	}
+}
+
+/* In a wide cascade, its columns or its TOAST table may have gone before it. */
+static bool
+is_still_readable(Oid relid)
+{
+	Node *parsed = running->parsed;
+	Relation rel;
+	Oid toast;
+
+	if (!IsA(parsed, AlterTableStmt) &&
+		!(IsA(parsed, DropStmt) && ((DropStmt *) parsed)->removeType == OBJECT_TABLE))
+		return false;
+	rel = relation_open(relid, AccessShareLock);
+	toast = rel->rd_rel->reltoastrelid;
+	relation_close(rel, NoLock);
+	return !OidIsValid(toast) || SearchSysCacheExists1(RELOID, ObjectIdGetDatum(toast));
+}
+
+/* A partition loses its clone of the row trigger when it is detached or dropped. */
+static void
+notice_dropped_trigger(Oid object)
+{
+	CaptureTrigger trigger;
+	TrackedTable *table;
+
+	if (!trigger_describe(object, &trigger))
+		return;
+	note(DDL_TRIGGER_DROPPED, trigger.relid);
+	if (trigger.root == trigger.relid)
+		return;
+
+	if (!is_still_readable(trigger.relid))
+		note(DDL_ROWS_LOST, trigger.root);
+	else if ((table = tracked_by_oid(trigger.root)) != NULL)
+		capture_partition(table, trigger.relid, true);
+}
+
+static void
+notice_dropped_constraint(Oid constraint)
+{
+	HeapTuple tuple = SearchSysCache1(CONSTROID, ObjectIdGetDatum(constraint));
+
+	if (HeapTupleIsValid(tuple))
+	{
+		Oid relid = ((Form_pg_constraint) GETSTRUCT(tuple))->conrelid;
+
+		ReleaseSysCache(tuple);
+		check_key_at_commit(relid);
+	}
+}
+
+static void
+notice_dropped_relation(Oid relid, int column)
+{
+	char kind = get_rel_relkind(relid);
+
+	if (column > 0)
+	{
+		DdlChange *change = note(DDL_COLUMN_DROPPED, relid);
+
+		change->column = get_attname(relid, (AttrNumber) column, false);
+		change->readers = rights_column_readers(relid, (AttrNumber) column);
+	}
+	else if (kind == RELKIND_INDEX || kind == RELKIND_PARTITIONED_INDEX)
+		check_key_at_commit(IndexGetRelation(relid, true));
+	else if (kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE)
+		note(DDL_TABLE_DROPPED, relid);
+}
+
+static void
+notice_object(ObjectAccessType access, Oid class, Oid object, int column, void *arg)
+{
+	if (access == OAT_POST_ALTER)
+		notice_altered(class, object, column, arg);
+	else if (access == OAT_POST_CREATE && class == RelationRelationId && column > 0)
+		note(DDL_COLUMN_ADDED, object)->number = (AttrNumber) column;
+	else if (access == OAT_DROP && class == RelationRelationId)
+		notice_dropped_relation(object, column);
+	else if (access == OAT_DROP && class == ConstraintRelationId)
+		notice_dropped_constraint(object);
+	else if (access == OAT_DROP && class == TriggerRelationId)
+		notice_dropped_trigger(object);
+}
+
+void
+ddl_notice(ObjectAccessType access, Oid class, Oid object, int column, void *arg)
+{
+	if (running == NULL || triggers_being_changed ||
+		(access != OAT_POST_CREATE && access != OAT_POST_ALTER && access != OAT_DROP))
+		return;
+
+	if (access == OAT_DROP && class == DatabaseRelationId)
+		intent_add((Intent){.kind = INTENT_DROP_SPACE, .target = {object, InvalidOid}});
+	else if (access == OAT_DROP && class == ExtensionRelationId && space_find(object))
+		intent_add((Intent){.kind = INTENT_DROP_SPACE, .target = {MyDatabaseId, object}});
+	else if (OidIsValid(store_extension()))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(running->context);
+
+		notice_object(access, class, object, column, arg);
+		MemoryContextSwitchTo(caller);
+	}
+}

@@ -1,0 +1,121 @@
+/*
+ * ending.c
+ *	  Deletes what hangs on a lease.  Revoking and expiry share this.
+ *
+ * The caller has seen to it that no further attachment can commit: the lease's
+ * row is deleted, or its deadline has passed.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "api/api.h"
+
+/* Returns false if the key, or a commit that is fenced by it, is in the way. */
+static bool
+take_key(int64 lease, text *key, bool wait, bool delete)
+{
+	PlainKey plain;
+	Probe probe;
+
+	plain_open(&plain, key, RowExclusiveLock);
+	do
+		probe = plain_probe(&plain, wait);
+	while (probe == ROW_FOUND && plain.lease == lease &&
+		   (probe = plain_lock(&plain, wait)) == ROW_ABSENT);
+
+	/* The key may have been put with another lease since it was listed. */
+	if (probe == ROW_FOUND && plain.lease == lease)
+	{
+		/* Only expiry does not wait, and its deadline already fails new fences. */
+		if (plain.token != 0 && !wait && !guard_await_fenced(plain.token, false))
+			probe = ROW_BUSY;
+		else if (delete)
+		{
+			key_delete_locked(&plain);
+			if (plain.token != 0 && wait)
+				(void) guard_await_fenced(plain.token, true);
+		}
+	}
+	plain_close(&plain);
+	return probe != ROW_BUSY;
+}
+
+static bool
+take_keys(int64 lease, List *keys, bool wait, bool delete)
+{
+	MemoryContext per_key = AllocSetContextCreate(CurrentMemoryContext, "etcdwatch key",
+												  ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(per_key);
+	bool all = true;
+	ListCell *cell;
+
+	foreach(cell, keys)
+	{
+		all &= take_key(lease, lfirst(cell), wait, delete);
+		MemoryContextReset(per_key);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(per_key);
+	return all;
+}
+
+/* These two do as many plain keys as they can, and return whether that was all. */
+bool
+ending_lock_keys(int64 lease, List *keys, bool wait)
+{
+	return take_keys(lease, keys, wait, false);
+}
+
+bool
+ending_delete_keys(int64 lease, List *keys, bool wait)
+{
+	return take_keys(lease, keys, wait, true);
+}
+
+/* The keys of the table rows on a lease, as this transaction sees them. */
+List *
+ending_row_keys(int64 lease)
+{
+	List *committed = leased_rows_of(lease);
+	List *keys = NIL;
+	ListCell *cell;
+
+	if (!capture_has_rows() || !own_refresh())
+		return committed;
+
+	foreach(cell, keys_sort_unique(list_concat(committed, own_row_keys_of_lease(lease))))
+	{
+		Version version;
+
+		if (!own_has(lfirst(cell)) ||
+			(key_peek(lfirst(cell), false, &version) && version.event.lease == lease))
+			keys = lappend(keys, lfirst(cell));
+	}
+	return keys;
+}
+
+/* Delete all keys and rows of leases whose own rows are deleted, waiting if need be. */
+void
+ending_finish(Space *space, const LeaseTerms *leases, int count)
+{
+	List *rows = NIL;
+	ListCell *cell;
+
+	for (const LeaseTerms *lease = leases; lease < leases + count; lease++)
+	{
+		(void) guard_await_attachers(lease->id, true);
+		intent_add((Intent){.kind = INTENT_END_LEASE, .space = space, .lease = *lease});
+		foreach(cell, ending_row_keys(lease->id))
+		{
+			LeasedRow *row = palloc(sizeof(LeasedRow));
+
+			*row = (LeasedRow){lease->id, lfirst(cell)};
+			rows = lappend(rows, row);
+		}
+	}
+	leased_rows_delete(rows);
+
+	for (const LeaseTerms *lease = leases; lease < leases + count; lease++)
+		(void) ending_delete_keys(lease->id, plain_keys_of_lease(lease->id), true);
+}

@@ -1,0 +1,206 @@
+/*
+ * follow.c
+ *	  Makes tracking follow a statement's DDL, or refuses what it cannot follow.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+
+#include "api/api.h"
+
+void
+follow_refuse_trigger_change(const char *table)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("cannot drop, rename or replace an etcdwatch trigger of table \"%s\"",
+					table),
+			 errhint("Call etcdwatch.untrack() to stop tracking the table.")));
+}
+
+static bool
+exists(Oid relid)
+{
+	return get_rel_relkind(relid) != '\0';
+}
+
+static bool
+is_lease_column(const TrackedTable *table, const char *column)
+{
+	return table->lease_column && strcmp(table->lease_column, column) == 0;
+}
+
+/* The tracked table that shows this column in some way, or NULL. */
+static TrackedTable *
+table_using(const DdlChange *change)
+{
+	TrackedTable *table = tracked_by_oid(change->object);
+
+	return table && (list_member(table->visible_columns, makeString(change->column)) ||
+					 is_lease_column(table, change->column))
+			   ? table
+			   : NULL;
+}
+
+/* The functions that follow a change add the tables whose text it affects to a list. */
+static List *
+follow_renamed_or_dropped_column(const DdlChange *change, List *affected)
+{
+	TrackedTable *table = table_using(change);
+
+	generations_follow(change->object, change->column, change->new_name, change->readers);
+	if (table == NULL)
+		return affected;
+
+	if (change->new_name == NULL &&
+		list_member(table->key_columns, makeString(change->column)))
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("cannot drop key column \"%s\" of tracked table \"%s\"",
+							   change->column, get_rel_name(table->relid)),
+						errhint("First call etcdwatch.track() with other key_columns, or "
+								"etcdwatch.untrack().")));
+
+	table->columns = names_rename(table->columns, change->column, change->new_name);
+	table->key_columns =
+		names_rename(table->key_columns, change->column, change->new_name);
+	if (is_lease_column(table, change->column))
+		table->lease_column = change->new_name;
+	tracked_replace(table->relid, table);
+	return lappend_oid(affected, table->relid);
+}
+
+static void
+explain_added_column(const DdlChange *change)
+{
+	if (tracked_by_oid(change->object))
+		ereport(
+			NOTICE,
+			(errmsg("new column \"%s\" of table \"%s\" is not tracked by etcdwatch",
+					get_attname(change->object, change->number, false),
+					get_rel_name(change->object)),
+			 errhint(
+				 "To include it, call etcdwatch.track() with \"columns\" that list it.")));
+}
+
+static List *
+follow_column(const DdlChange *change, List *affected)
+{
+	/* Other tables' columns may be of this relation's row type. */
+	Oid row_type = get_rel_type_id(change->object);
+
+	if (change->kind == DDL_COLUMN_ADDED)
+		explain_added_column(change);
+	else if (change->kind != DDL_COLUMN_REWRITTEN)
+		affected = follow_renamed_or_dropped_column(change, affected);
+	else if (table_using(change))
+		affected = lappend_oid(affected, change->object);
+
+	return OidIsValid(row_type) ? list_concat(affected, shape_users_of_type(row_type))
+								: affected;
+}
+
+static void
+follow_linked_child(const DdlChange *change)
+{
+	TrackedTable *table = tracked_containing(change->parent);
+	ListCell *cell;
+
+	if (table == NULL)
+		return;
+	if (get_rel_relkind(change->parent) == RELKIND_RELATION)
+		shape_check_members(table->relid, change->parent);
+	if (!get_rel_relispartition(change->object))
+		return;
+
+	shape_check_members(table->relid, change->object);
+	triggers_install(table->relid, change->object);
+	foreach(cell, table_members(change->object, ShareRowExclusiveLock))
+		capture_partition(table, lfirst_oid(cell), false);
+}
+
+static void
+follow_relation(const DdlChange *change)
+{
+	TrackedTable *table = tracked_containing(change->object);
+
+	if (change->kind == DDL_CHILD_LINKED)
+		follow_linked_child(change);
+	else if (change->kind == DDL_TABLE_UNLOGGED && table)
+		shape_check_members(table->relid, change->object);
+	else if (change->kind == DDL_TRIGGER_DROPPED && table)
+		follow_refuse_trigger_change(get_rel_name(change->object));
+	else if (change->kind == DDL_TRIGGER_DROPPED)
+		triggers_remove(change->object);
+}
+
+static void
+follow_dropped_table(Oid relid)
+{
+	TrackedTable *table = tracked_by_oid(relid);
+
+	if (table)
+		table_forget(table);
+	generations_follow(relid, NULL, NULL, NIL);
+}
+
+static List *
+follow_change(const DdlChange *change, List *affected)
+{
+	switch (change->kind)
+	{
+		case DDL_TABLE_DROPPED:
+			follow_dropped_table(change->object);
+			break;
+		case DDL_TABLE_UNLOGGED:
+		case DDL_CHILD_LINKED:
+		case DDL_TRIGGER_DROPPED:
+			if (exists(change->object))
+				follow_relation(change);
+			break;
+		case DDL_COLUMN_ADDED:
+		case DDL_COLUMN_RENAMED:
+		case DDL_COLUMN_REWRITTEN:
+		case DDL_COLUMN_DROPPED:
+			return exists(change->object) ? follow_column(change, affected) : affected;
+		case DDL_TYPE_CHANGED:
+			return list_concat(affected, shape_users_of_type(change->object));
+		case DDL_ROWS_LOST:
+			return lappend_oid(affected, change->object);
+		case DDL_TRIGGER_ALTERED:
+			/* DISABLE TRIGGER ALL is common in bulk loads, and is not aimed at us. */
+			trigger_fire_always(change->object);
+			break;
+	}
+	return affected;
+}
+
+void
+follow_changes(List *changes)
+{
+	List *affected = NIL;
+	ListCell *cell;
+
+	CommandCounterIncrement();
+	if (!OidIsValid(store_extension()))
+		return;
+
+	PushActiveSnapshot(GetLatestSnapshot());
+	foreach(cell, changes)
+		affected = follow_change(lfirst(cell), affected);
+
+	foreach(cell, list_concat_unique_oid(NIL, affected))
+	{
+		TrackedTable *table;
+
+		(void) table_members(lfirst_oid(cell), ShareRowExclusiveLock);
+		table = tracked_by_oid(lfirst_oid(cell));
+		if (table)
+		{
+			shape_check_columns(table);
+			capture_table(table);
+		}
+	}
+	PopActiveSnapshot();
+}

@@ -1,0 +1,274 @@
+/*
+ * lock.c
+ *	  Locks, their holders, and fences.
+ *
+ * A lock is a leased plain key whose row also has a token.  The token is drawn
+ * from the revision counter after the row is won, so it is higher than that of
+ * every earlier holder, in this epoch or another.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "storage/ipc.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "api/api.h"
+
+PG_FUNCTION_INFO_V1(etcdwatch_try_lock);
+PG_FUNCTION_INFO_V1(etcdwatch_lock);
+PG_FUNCTION_INFO_V1(etcdwatch_unlock);
+PG_FUNCTION_INFO_V1(etcdwatch_holder);
+PG_FUNCTION_INFO_V1(etcdwatch_fence);
+
+/* An open transaction may roll back without a word, so the first in line polls it. */
+#define FIRST_POLL MILLISECONDS(1)
+#define LAST_POLL MILLISECONDS(20)
+
+/* Any waiter looks this often, in case its rights or the extension are gone. */
+#define LONGEST_SLEEP SECONDS(1)
+
+typedef struct LockRequest
+{
+	text *name;
+	int64 lease;
+	text *value;
+
+	/* What the last attempt found. */
+	int64 token; /* zero if the lock was not had */
+	bool in_doubt;
+	int64 lease_left;
+} LockRequest;
+
+static LockRequest
+arg_request(FunctionCallInfo fcinfo, int value_arg)
+{
+	LockRequest request = {.name = arg_key(fcinfo, 0, "name")};
+
+	request.lease = arg_int(fcinfo, 1, "lease");
+	request.value = arg_value(fcinfo, value_arg, request.name);
+	return request;
+}
+
+static Space *
+begin_write(const char *function, text *name)
+{
+	KeyRange range = range_of_key(name);
+	Space *space;
+
+	call_begin_write(function);
+	space = space_ready();
+	rights_to_write(&range);
+	return space;
+}
+
+static void
+write_value(const LockRequest *request)
+{
+	capture_plain(request->name, request->value, request->lease);
+	ForceSyncCommit();
+}
+
+/* These two return ROW_ABSENT if the row has changed under them. */
+static Probe
+take_free_lock(Space *space, LockRequest *request, PlainKey *plain)
+{
+	if (!plain_try_insert(plain, request->lease))
+		return ROW_ABSENT;
+	key_refuse_if_tracked(request->name);
+	request->token = head_draw(space, 0);
+	plain_find_inserted(plain);
+	plain_update(plain, request->lease, request->token);
+	write_value(request);
+	return ROW_FOUND;
+}
+
+static Probe
+ask_again(LockRequest *request, PlainKey *plain)
+{
+	Probe probe = ROW_FOUND;
+	Version version;
+
+	if (!key_peek(request->name, true, &version) ||
+		key_compare(version.event.value, request->value) != 0)
+	{
+		probe = plain_lock(plain, false);
+		if (probe == ROW_FOUND)
+			write_value(request);
+	}
+	if (probe == ROW_FOUND)
+		request->token = plain->token;
+	return probe;
+}
+
+static void
+attempt(Space *space, LockRequest *request)
+{
+	LeaseVisit lease = lease_require(space, request->lease);
+	bool my_turn = queue_is_my_turn(space, request->name);
+	PlainKey plain;
+	Probe probe;
+
+	plain_open(&plain, request->name, RowExclusiveLock);
+	do
+	{
+		probe = plain_probe(&plain, false);
+		if (probe == ROW_FOUND && plain.token == 0)
+			ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+							errmsg("key \"%.*s\" exists, and is not a lock",
+								   KEY_ARGS(request->name)),
+							errhint("Choose another name, or delete the key.")));
+		if (probe == ROW_FOUND && plain.lease == request->lease)
+			probe = ask_again(request, &plain);
+		else if (probe == ROW_ABSENT && my_turn)
+			probe = take_free_lock(space, request, &plain);
+		else
+			break;
+	} while (probe == ROW_ABSENT);
+	plain_close(&plain);
+
+	request->in_doubt = probe == ROW_BUSY && my_turn;
+	request->lease_left = lease.deadline - lease.now;
+}
+
+Datum
+etcdwatch_try_lock(PG_FUNCTION_ARGS)
+{
+	LockRequest request = arg_request(fcinfo, 2);
+
+	attempt(begin_write("etcdwatch.try_lock()", request.name), &request);
+	if (request.token == 0)
+		PG_RETURN_NULL();
+	PG_RETURN_INT64(request.token);
+}
+
+/* Each attempt is a transaction.  Between them the call holds no snapshot and no lock. */
+static void
+wait_in_line(LockRequest *request, int64 deadline)
+{
+	int64 poll = FIRST_POLL;
+
+	for (;;)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+		int64 pause;
+
+		PushActiveSnapshot(GetLatestSnapshot());
+		attempt(begin_write("etcdwatch.lock()", request->name), request);
+		PopActiveSnapshot();
+		MemoryContextSwitchTo(caller);
+		SPI_commit();
+		if (request->token != 0 || clock_now() >= deadline)
+			return;
+
+		pause = Min(request->in_doubt ? poll : LONGEST_SLEEP, request->lease_left);
+		poll = request->in_doubt ? Min(2 * poll, LAST_POLL) : FIRST_POLL;
+		injection_point("lock-sleep");
+		queue_sleep(Min(deadline, clock_after(pause)));
+	}
+}
+
+Datum
+etcdwatch_lock(PG_FUNCTION_ARGS)
+{
+	LockRequest request = arg_request(fcinfo, 3);
+	int64 deadline = clock_after(PG_ARGISNULL(2) ? NEVER : arg_timeout(fcinfo, 2));
+	Space *space = begin_write("etcdwatch.lock()", request.name);
+	TupleDesc descriptor;
+	Datum token;
+	bool isnull;
+
+	if (!IsA(fcinfo->context, CallContext) ||
+		castNode(CallContext, fcinfo->context)->atomic)
+		ereport(ERROR, (errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
+						errmsg("etcdwatch.lock() cannot run inside a transaction block"),
+						errdetail("It commits while it waits."),
+						errhint("CALL it by itself, or use etcdwatch.try_lock().")));
+	(void) lease_require(space, request.lease);
+	(void) get_call_result_type(fcinfo, NULL, &descriptor);
+
+	/* Commit the caller's earlier work first, since that may register exit callbacks. */
+	SPI_connect_ext(SPI_OPT_NONATOMIC);
+	SPI_commit();
+	PG_ENSURE_ERROR_CLEANUP(queue_leave, BoolGetDatum(false));
+	{
+		queue_join(space, request.name, request.lease);
+		wait_in_line(&request, deadline);
+	}
+	PG_END_ENSURE_ERROR_CLEANUP(queue_leave, BoolGetDatum(false));
+	queue_leave(0, BoolGetDatum(request.token != 0));
+	SPI_finish();
+
+	token = Int64GetDatum(request.token);
+	isnull = request.token == 0;
+	PG_RETURN_DATUM(
+		HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(descriptor), &token, &isnull)));
+}
+
+Datum
+etcdwatch_unlock(PG_FUNCTION_ARGS)
+{
+	text *name = arg_key(fcinfo, 0, "name");
+	int64 lease = arg_int(fcinfo, 1, "lease");
+	LeaseVisit visit = {.terms.id = lease};
+	PlainKey plain;
+	bool held;
+
+	if (lease_visit(begin_write("etcdwatch.unlock()", name), &visit) == LEASE_GONE)
+		PG_RETURN_BOOL(false);
+	lease_check_owner(&visit.terms);
+
+	/* Look first, so as not to wait for a transaction of some other holder's. */
+	if (!plain_read(NULL, name, &plain) || plain.lease != lease)
+		PG_RETURN_BOOL(false);
+
+	plain_open(&plain, name, RowExclusiveLock);
+	do
+		held = plain_probe(&plain, true) == ROW_FOUND && plain.token != 0 &&
+			   plain.lease == lease;
+	while (held && plain_lock(&plain, true) != ROW_FOUND);
+	if (held)
+	{
+		key_delete_locked(&plain);
+		(void) guard_await_fenced(plain.token, true);
+	}
+	plain_close(&plain);
+	PG_RETURN_BOOL(held);
+}
+
+Datum
+etcdwatch_holder(PG_FUNCTION_ARGS)
+{
+	text *name = arg_key(fcinfo, 0, "name");
+	Version version;
+	PlainKey lock;
+	ResultSet result;
+
+	result_begin(&result, fcinfo);
+	if (key_read(name, LATEST, &version, &lock) && lock.token != 0)
+	{
+		result_add_number(&result, lock.token);
+		result_add_number(&result, lock.lease);
+		result_add_text(&result, version.event.value);
+		result_send(&result);
+	}
+	return (Datum) 0;
+}
+
+Datum
+etcdwatch_fence(PG_FUNCTION_ARGS)
+{
+	text *name = arg_key(fcinfo, 0, "name");
+	int64 token = arg_int(fcinfo, 1, "token");
+	KeyRange range = range_of_key(name);
+	Space *space;
+
+	PreventCommandDuringRecovery("etcdwatch.fence()");
+	space = space_ready();
+	(void) rights_to_read(&range, atomic_revision(&space->head));
+	guard_add_fence(space, name, token);
+	PG_RETURN_BOOL(true);
+}

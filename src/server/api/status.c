@@ -1,0 +1,99 @@
+/*
+ * status.c
+ *	  The rows of the status and watchers views.
+ *
+ * Monitoring must work when things are stuck, so nothing here waits for the
+ * head, or raises because there is no worker.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "catalog/pg_authid.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/snapmgr.h"
+
+#include "api/api.h"
+
+PG_FUNCTION_INFO_V1(etcdwatch_read_status);
+PG_FUNCTION_INFO_V1(etcdwatch_list_watchers);
+
+static void
+add_count(ResultSet *result, int64 count)
+{
+	result_add(result, Int64GetDatum(count), false);
+}
+
+static void
+add_history(ResultSet *result, Space *space, bool ready)
+{
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	int64 superseded = commit_as_of(snapshot, NEVER).superseded;
+
+	add_count(result,
+			  ready ? atomic_revision(&space->head) : commits_safe_point(snapshot));
+	add_count(result, floor_read(snapshot).revision);
+	add_count(result, Max(0, superseded - progress_read(snapshot).reclaimed_bytes));
+	UnregisterSnapshot(snapshot);
+}
+
+static void
+add_worker(ResultSet *result, Space *space)
+{
+	WorkerReport report;
+
+	worker_report(space, &report);
+	result_add(result, Int32GetDatum(report.pid), report.pid == 0);
+	result_add_number(result, report.seen_at);
+	result_add_text(result, report.failed_at != 0 ? cstring_to_text(report.error) : NULL);
+	result_add_number(result, report.failed_at);
+}
+
+Datum
+etcdwatch_read_status(PG_FUNCTION_ARGS)
+{
+	Space *space = space_current();
+	ResultSet result;
+
+	/* A monitor that polls must not open a half-restored database. */
+	bool ready = !RecoveryInProgress() && space->phase != SPACE_RESTORING &&
+				 space_try_ready(space) == NULL;
+
+	result_begin(&result, fcinfo);
+	add_history(&result, space, ready);
+	add_count(&result, list_length(watchers_list(space)));
+	add_count(&result, ready ? (int64) pg_atomic_read_u32(&space->leases)
+							 : list_length(leases_read_all()));
+	add_count(&result, ready ? deadlines_count_overdue(space, lease_clock()) : 0);
+	add_worker(&result, space);
+	add_count(&result, atomic_revision(&space->events_scanned));
+	add_count(&result, atomic_revision(&space->events_delivered));
+	add_count(&result, atomic_revision(&space->events_from_memory));
+	result_send(&result);
+	return (Datum) 0;
+}
+
+/* A prefix is shown to those who could see the query in pg_stat_activity. */
+Datum
+etcdwatch_list_watchers(PG_FUNCTION_ARGS)
+{
+	Space *space = space_current();
+	bool sees_all = has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
+	ResultSet result;
+	ListCell *cell;
+
+	result_begin(&result, fcinfo);
+	foreach(cell, watchers_list(space))
+	{
+		WatcherInfo *watcher = lfirst(cell);
+
+		if (!sees_all && !has_privs_of_role(GetUserId(), watcher->role))
+			continue;
+		result_add(&result, Int32GetDatum(watcher->pid), false);
+		result_add_text(&result, watcher->prefix);
+		add_count(&result, watcher->after_revision);
+		result_add_number(&result, watcher->since);
+		result_send(&result);
+	}
+	return (Datum) 0;
+}

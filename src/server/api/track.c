@@ -1,0 +1,267 @@
+/*
+ * track.c
+ *	  track(), untrack(), resync(), and the trigger that they put in place.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "commands/tablecmds.h"
+#include "commands/trigger.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "api/api.h"
+
+PG_FUNCTION_INFO_V1(etcdwatch_track);
+PG_FUNCTION_INFO_V1(etcdwatch_untrack);
+PG_FUNCTION_INFO_V1(etcdwatch_resync);
+PG_FUNCTION_INFO_V1(etcdwatch_capture);
+
+Datum
+etcdwatch_capture(PG_FUNCTION_ARGS)
+{
+	TriggerData *data = (TriggerData *) fcinfo->context;
+	TriggerEvent event;
+
+	shared_require();
+	if (!CALLED_AS_TRIGGER(fcinfo) || !trigger_is_as_installed(data->tg_trigger))
+		ereport(ERROR, (errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+						errmsg("etcdwatch.capture() is only for the triggers that "
+							   "etcdwatch.track() creates")));
+
+	event = data->tg_event;
+	if (TRIGGER_FIRED_BY_TRUNCATE(event))
+		capture_truncate(data->tg_relation);
+	else if (TRIGGER_FIRED_BY_INSERT(event))
+		capture_row(data->tg_relation, NULL, data->tg_trigslot);
+	else
+		capture_row(data->tg_relation, data->tg_trigslot,
+					TRIGGER_FIRED_BY_UPDATE(event) ? data->tg_newslot : NULL);
+	return PointerGetDatum(NULL);
+}
+
+void
+table_require_owner(Oid relid)
+{
+	if (get_rel_name(relid) == NULL)
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE),
+						errmsg("relation with OID %u does not exist", relid)));
+	if (!owns_table(relid, GetUserId()))
+		aclcheck_error(ACLCHECK_NOT_OWNER, get_relkind_objtype(get_rel_relkind(relid)),
+					   get_rel_name(relid));
+}
+
+/* Lock the caller's table and its partitions, and return its entry if it has one. */
+static TrackedTable *
+lock_table(const char *function, Oid relid, LOCKMODE mode)
+{
+	ListCell *cell;
+
+	call_begin_write(function);
+	table_require_owner(relid);
+	(void) space_ready();
+
+	foreach(cell, table_members(relid, mode))
+	{
+		Relation rel = relation_open(lfirst_oid(cell), NoLock);
+
+		/* The rest of a statement that is running on it would go unseen. */
+		CheckTableNotInUse(rel, function);
+		relation_close(rel, NoLock);
+	}
+	table_require_owner(relid);
+	return tracked_by_oid(relid);
+}
+
+static TrackedTable *
+lock_tracked_table(const char *function, Oid relid, LOCKMODE mode)
+{
+	TrackedTable *table = lock_table(function, relid, mode);
+
+	if (table == NULL)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("table \"%s\" is not tracked", get_rel_name(relid))));
+	return table;
+}
+
+static text *
+default_prefix(Oid relid)
+{
+	StringInfoData prefix;
+
+	initStringInfo(&prefix);
+	appendStringInfoChar(&prefix, '/');
+	key_append_part(&prefix, get_namespace_name(get_rel_namespace(relid)));
+	key_append_part(&prefix, get_rel_name(relid));
+	return cstring_to_text(prefix.data);
+}
+
+static List *
+arg_names(FunctionCallInfo fcinfo, int n, const char *name)
+{
+	List *names = names_from_array(PG_GETARG_DATUM(n));
+
+	if (list_length(names) > MaxHeapAttributeNumber ||
+		list_length(list_concat_unique(NIL, names)) < list_length(names))
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("argument \"%s\" names a column more than once", name)));
+	return names;
+}
+
+static TrackedTable *
+default_tracking(Oid relid)
+{
+	TrackedTable *table = palloc0(sizeof(TrackedTable));
+	Relation rel = relation_open(relid, NoLock);
+
+	table->at.prefix = default_prefix(relid);
+	table->relid = relid;
+	table->columns = table_all_columns(rel);
+	table->key_columns = table_primary_key(rel);
+	relation_close(rel, NoLock);
+	return table;
+}
+
+/* Lay the arguments that are not NULL over what the table has. */
+static TrackedTable
+apply_arguments(FunctionCallInfo fcinfo, TrackedTable table)
+{
+	if (!PG_ARGISNULL(1))
+		table.at.prefix = arg_key(fcinfo, 1, "prefix");
+	if (!PG_ARGISNULL(2))
+		table.columns = arg_names(fcinfo, 2, "columns");
+	if (!PG_ARGISNULL(3))
+		table.key_columns = arg_names(fcinfo, 3, "key_columns");
+	if (!PG_ARGISNULL(4))
+		table.lease_column = text_size(PG_GETARG_TEXT_PP(4)) > 0
+								 ? text_to_cstring(PG_GETARG_TEXT_PP(4))
+								 : NULL;
+
+	if (table.key_columns == NIL && !PG_ARGISNULL(3))
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("argument \"key_columns\" must not be empty")));
+	if (table.key_columns == NIL)
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("table \"%s\" has no primary key", get_rel_name(table.relid)),
+				 errhint("Add one, or pass key_columns that are unique and not null.")));
+	return table;
+}
+
+static void
+refuse_overlap(const TrackedTable *table)
+{
+	TrackedTable *other = tracked_overlapping_waiting(table->at.prefix, table->relid);
+
+	if (other)
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("prefix \"%.*s\" overlaps prefix \"%.*s\" of a tracked table",
+						KEY_ARGS(table->at.prefix), KEY_ARGS(other->at.prefix)),
+				 errhint("Choose another prefix, or untrack that table first.")));
+}
+
+/* Insert first and look second, so that no other track() or put() slips past. */
+static void
+claim_prefix(const TrackedTable *table)
+{
+	KeyRange range = range_of_prefix(table->at.prefix);
+
+	if (key_compare(table->at.prefix, default_prefix(table->relid)) != 0)
+		rights_to_write(&range);
+
+	do
+		refuse_overlap(table);
+	while (!tracked_try_insert(table));
+	refuse_overlap(table);
+
+	if (plain_first_key_waiting(&range) != NULL)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("prefix \"%.*s\" overlaps keys that were put",
+							   KEY_ARGS(table->at.prefix)),
+						errhint("Choose another prefix, or delete those keys first.")));
+}
+
+/* Give up a table's prefix, whose keys then go at commit. */
+void
+table_forget(const TrackedTable *table)
+{
+	capture_table(table);
+	tracked_replace(table->relid, NULL);
+	grants_drop_table(table->relid);
+}
+
+Datum
+etcdwatch_track(PG_FUNCTION_ARGS)
+{
+	TrackedTable *old;
+	TrackedTable table;
+	Oid relid;
+
+	arg_require(fcinfo, 0, "tbl");
+	relid = PG_GETARG_OID(0);
+	old = lock_table("etcdwatch.track()", relid, ShareRowExclusiveLock);
+	if (old == NULL && tracked_containing(relid))
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("table \"%s\" is a partition of a tracked table",
+							   get_rel_name(relid))));
+	shape_check_members(relid, relid);
+
+	table = apply_arguments(fcinfo, old ? *old : *default_tracking(relid));
+	shape_lock_types(&table);
+	shape_check_columns(&table);
+	shape_check_key(&table);
+
+	if (old && key_compare(old->at.prefix, table.at.prefix) == 0)
+		tracked_replace(relid, &table);
+	else
+	{
+		if (old)
+			table_forget(old);
+		claim_prefix(&table);
+	}
+	if (old == NULL || !triggers_are_intact(relid))
+		triggers_install(relid, relid);
+	capture_table(&table);
+	PG_RETURN_TEXT_P(text_copy(table.at.prefix));
+}
+
+Datum
+etcdwatch_untrack(PG_FUNCTION_ARGS)
+{
+	TrackedTable *table;
+	Oid relid;
+
+	arg_require(fcinfo, 0, "tbl");
+	relid = PG_GETARG_OID(0);
+
+	/* A table that was dropped while the library was not loaded has left its entry. */
+	if (get_rel_name(relid) == NULL && superuser() && (table = tracked_by_oid(relid)))
+		call_begin_write("etcdwatch.untrack()");
+	else
+	{
+		table = lock_tracked_table("etcdwatch.untrack()", relid, AccessExclusiveLock);
+		triggers_remove(relid);
+	}
+	table_forget(table);
+	PG_RETURN_VOID();
+}
+
+Datum
+etcdwatch_resync(PG_FUNCTION_ARGS)
+{
+	TrackedTable *table;
+	int64 differences;
+
+	arg_require(fcinfo, 0, "tbl");
+	table =
+		lock_tracked_table("etcdwatch.resync()", PG_GETARG_OID(0), ShareRowExclusiveLock);
+	if (!triggers_are_intact(table->relid))
+		triggers_install(table->relid, table->relid);
+
+	differences = verify_table(table, NULL);
+	capture_table(table);
+	PG_RETURN_INT64(differences);
+}
