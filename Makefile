@@ -78,7 +78,7 @@ soak churn:
 	@scripts/install-packages demo
 	+@scripts/with-postgres make -s -C test/robustness $@
 
-BENCH_SETTINGS = $(foreach name,ROWS SECONDS ROUNDS SCALE SIDE ETCD ETCDCTL, \
+BENCH_SETTINGS = $(foreach name,ROWS SECONDS ROUNDS SCALE SIDE ETCD, \
 	$(if $($(name)),$(name)='$($(name))'))
 
 bench bench-wide:
