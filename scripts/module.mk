@@ -30,8 +30,8 @@ CC = cc
 endif
 override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
 
-# Calls between our files bind directly, and never to a namesake in the server.
 ifeq ($(PORTNAME),linux)
-SHLIB_LINK += -Wl,-Bsymbolic
+override CFLAGS += -fno-semantic-interposition
+SHLIB_LINK += -Wl,--version-script=$(TOP)scripts/exports.map
 endif
 endif

@@ -1,18 +1,18 @@
 \echo Use "CREATE EXTENSION etcdwatch_inject" to load this file. \quit
 
 CREATE FUNCTION attach(point text, action text, pid int = NULL, times int = NULL)
-RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'inject_attach';
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'etcdwatch_inject_attach';
 COMMENT ON FUNCTION attach IS
     'run an action whenever a process (default: any in this database) reaches the point';
 
 CREATE FUNCTION detach(point text)
-RETURNS void LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'inject_detach';
+RETURNS void LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'etcdwatch_inject_detach';
 COMMENT ON FUNCTION detach IS 'remove the actions of a point and release its waiters';
 
 CREATE FUNCTION waiting(point text)
-RETURNS SETOF int LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'inject_waiting';
+RETURNS SETOF int LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'etcdwatch_inject_waiting';
 COMMENT ON FUNCTION waiting IS 'the processes that the action "wait" holds at the point';
 
 CREATE FUNCTION advance_clock(amount interval)
-RETURNS void LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'inject_advance_clock';
+RETURNS void LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'etcdwatch_inject_advance_clock';
 COMMENT ON FUNCTION advance_clock IS 'move the lease clock of this database forward';

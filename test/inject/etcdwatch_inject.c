@@ -29,10 +29,10 @@ PG_MODULE_MAGIC;
 
 PGDLLEXPORT void _PG_init(void);
 
-PG_FUNCTION_INFO_V1(inject_attach);
-PG_FUNCTION_INFO_V1(inject_detach);
-PG_FUNCTION_INFO_V1(inject_waiting);
-PG_FUNCTION_INFO_V1(inject_advance_clock);
+PG_FUNCTION_INFO_V1(etcdwatch_inject_attach);
+PG_FUNCTION_INFO_V1(etcdwatch_inject_detach);
+PG_FUNCTION_INFO_V1(etcdwatch_inject_waiting);
+PG_FUNCTION_INFO_V1(etcdwatch_inject_advance_clock);
 
 #define MODULE_NAME "etcdwatch_inject"
 #define MAX_ATTACHMENTS 64
@@ -281,7 +281,7 @@ parse_action(const char *name, const char *point)
 }
 
 Datum
-inject_attach(PG_FUNCTION_ARGS)
+etcdwatch_inject_attach(PG_FUNCTION_ARGS)
 {
 	Attachment attachment = {.database = MyDatabaseId};
 	const char *point;
@@ -314,7 +314,7 @@ inject_attach(PG_FUNCTION_ARGS)
 }
 
 Datum
-inject_detach(PG_FUNCTION_ARGS)
+etcdwatch_inject_detach(PG_FUNCTION_ARGS)
 {
 	const char *point = text_to_cstring(PG_GETARG_TEXT_PP(0));
 
@@ -336,7 +336,7 @@ inject_detach(PG_FUNCTION_ARGS)
 }
 
 Datum
-inject_waiting(PG_FUNCTION_ARGS)
+etcdwatch_inject_waiting(PG_FUNCTION_ARGS)
 {
 	const char *point = text_to_cstring(PG_GETARG_TEXT_PP(0));
 	const ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
@@ -370,7 +370,7 @@ wake_etcdwatch_workers(void)
 }
 
 Datum
-inject_advance_clock(PG_FUNCTION_ARGS)
+etcdwatch_inject_advance_clock(PG_FUNCTION_ARGS)
 {
 	const Interval *amount = PG_GETARG_INTERVAL_P(0);
 	int64 days = (int64) amount->month * DAYS_PER_MONTH + amount->day;
