@@ -1,0 +1,67 @@
+# Without shared_preload_libraries every use says what is missing, and no
+# change to a tracked table slips past.
+use strict;
+use warnings FATAL => 'all';
+
+use EtcdwatchTest;
+use EtcdwatchTest::Faults qw(stop_ok);
+use EtcdwatchTest::Follower qw(changes_since);
+use EtcdwatchTest::Session qw(session);
+use Test::More;
+
+my $node = start_node('main');
+my $db = session($node);
+
+$db->query(
+	q{CREATE TABLE tracked_table (id int PRIMARY KEY);
+	  CREATE TABLE plain_table (id int PRIMARY KEY);
+	  INSERT INTO tracked_table VALUES (1);
+	  SELECT track('tracked_table', '/t/')}
+);
+my $start = $db->query('SELECT revision()');
+
+sub restart_with
+{
+	my ($libraries) = @_;
+
+	$node->append_conf('postgresql.conf', "shared_preload_libraries = '$libraries'");
+	$node->restart;
+	$db = session($node);
+	return;
+}
+
+restart_with('');
+for my $use (
+	'SELECT revision()',
+	q{SELECT get('/a')},
+	'SELECT range()',
+	q{SELECT watch('', 0)},
+	q{SELECT put('/a', '')},
+	q{SELECT delete('/a')},
+	'SELECT compact(1)',
+	q{SELECT subscribe('channel', '/')},
+	q{SELECT lease_grant('10')},
+	'SELECT lease_renew(1)',
+	q{SELECT try_lock('/l', 1)},
+	q{CALL lock('/l', 1)},
+	q{SELECT fence('/l', 1)},
+	q{SELECT track('plain_table')},
+	'SELECT * FROM status',
+	'SELECT * FROM watchers',
+	'INSERT INTO tracked_table VALUES (2)',
+	'TRUNCATE tracked_table'
+  )
+{
+	$db->outcome($use);
+	like($db->messages, qr/ERROR:  55000:.*shared_preload_libraries/s, $use);
+}
+is($db->outcome('INSERT INTO plain_table VALUES (1) RETURNING id'),
+	1, 'other tables are not affected');
+
+restart_with('etcdwatch');
+is($db->query(changes_since($start)), '', 'nothing was changed meanwhile');
+is($db->query('SELECT * FROM verify()'), '', 'the table still equals its keys');
+
+stop_ok($node);
+
+done_testing();
