@@ -305,6 +305,7 @@ revoke_lease(etcdwatch_lock *lock, int64_t lease)
 	Statement statement = {0};
 
 	ew_statement_revoke(&statement, lease);
+	conn->retry_at = INT64_MIN; /* others are waiting: cut a back-off short */
 	while (now_ms(lock) < deadline)
 	{
 		PGresult *reply;
