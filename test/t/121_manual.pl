@@ -1,0 +1,168 @@
+# The help, the manual page, the completion, the installed files and the docs' examples.
+use strict;
+use warnings;
+
+use lib 'test/client';
+use ClientTest;
+use Cwd qw(getcwd);
+use File::Copy qw(copy);
+use File::Find qw(find);
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+serve();
+
+my $source = getcwd();
+my $scratch = PostgreSQL::Test::Utils::tempdir();
+
+sub section
+{
+	my ($help, $heading) = @_;
+	return $help =~ /^$heading:\n((?:  .*\n)+)/m ? $1 : '';
+}
+
+my $overview = (etcdwatch('--help'))[1];
+my @commands = section($overview, 'Commands') =~ /^  (\S+(?: \S+)?)  /mg;
+my %help = map { $_ => (etcdwatch(split(/ /), '--help'))[1] } @commands;
+
+sub options_of
+{
+	my ($command) = @_;
+	return $help{$command} =~ /^  (?:-\w,|   ) (--[\w-]+)/mg;
+}
+
+sub complete
+{
+	my @words = @_;
+	my $script = 'source src/cli/completion.bash; COMP_WORDS=(etcdwatch "$@"); COMP_CWORD=$#;
+		_etcdwatch etcdwatch; echo "${COMPREPLY[*]}"';
+
+	return (run([ qw(bash -c), $script, 'bash', @words ]))[1] =~ s/\n//r;
+}
+
+# Runs the console blocks as one session, and compares what it prints. A C block that
+# begins with its name is saved first. Numbers of ten digits or more match any number.
+sub run_examples_of
+{
+	my ($page) = @_;
+	my $text = slurp_file("$source/$page");
+	my %files = reverse $text =~ m{^```c\n(/\* (\w+\.c) .*?)^```}msg;
+	my @lines = map { split /\n/ } $text =~ /^```console\n(.*?)^```/msg;
+	my $expected = join '', map { "$_\n" } grep { !/^[\$>] / } @lines;
+	my $script = join "\n", 'exec 2>&1; cc() { command cc -Wall -Werror $COPT "$@"; }',
+	  map { /^[\$>] (.*)/ } @lines;
+
+	is(
+		scalar(() = $text =~ /^```\w/mg),
+		keys(%files) + (() = $text =~ /^```console/mg),
+		"every block of $page is run"
+	);
+	append_to_file($_, $files{$_}) for keys %files;
+	my $pattern = join '\d+', map { quotemeta } split /\d{10,}/, $expected;
+	like((run([ qw(bash -c), $script ]))[1], qr/\A$pattern\z/, 'and prints what the page says');
+	return;
+}
+
+subtest 'the manual page and docs/cli.md name all that --help does' => sub {
+	my ($code, $manual, $warnings) =
+	  run([qw(groff -man -ww -Tascii -P-cbou -rHY=0 -rLL=200n src/cli/etcdwatch.1)]);
+	my $docs = slurp_file('docs/cli.md');
+
+	is("$code$warnings", 0, 'groff has no complaint');
+	cmp_ok(scalar @commands, '>=', 17, 'the commands are found');
+	for my $command (@commands)
+	{
+		my @terms = ("etcdwatch $command", options_of($command));
+		is_deeply([ grep { index($manual, $_) < 0 } @terms ], [], "man: $command");
+		is_deeply([ grep { index($docs, $_) < 0 } $command, options_of($command) ],
+			[], "docs: $command");
+	}
+	my %codes = section($overview, 'Exit codes') =~ /^  (\S+) +(.*)/mg;
+	is_deeply(
+		[
+			grep { index($docs, "| $_ | $codes{$_} |") < 0 || index($manual, $codes{$_}) < 0 }
+			sort keys %codes
+		],
+		[],
+		'exit codes'
+	);
+};
+
+subtest 'completion' => sub {
+	is(complete('l'), 'lease lock', 'commands');
+	is(complete(qw(-d db lease), ''), 'grant keep-alive revoke list timetolive', 'a family');
+	is(complete(qw(get get --c)), '--count-only', 'after a key that is named like a command');
+	is(complete(qw(get), ''), '', 'a key');
+	is(complete(qw(lock /l -- printen)) =~ s/ .*//r, 'printenv', 'a command to run');
+	is(complete(split(/ /), '--'), join(' ', options_of($_)), "options of $_") for @commands;
+};
+
+subtest 'the library' => sub {
+	my @declared = slurp_file('src/client/etcdwatch.h') =~ /\b(etcdwatch_\w+)\([^*]/g;
+	my @exported = (run([qw(nm -D --defined-only src/client/libetcdwatch.so)]))[1] =~ / T (\w+)/g;
+	my $symbols = (run([qw(objdump -t src/client/libetcdwatch.a)]))[1];
+
+	is_deeply([ sort grep { !/^_/ } @exported ], [ sort @declared ], 'exports just the header');
+	like($symbols, qr/ O \.data\.rel\.ro.* conditions$/m, 'has constants');
+	is_deeply(
+		[
+			$symbols =~
+			  /\s(?:\.t?bss|\.t?data(?:\.rel(?:\.local)?)?|\*COM\*)\s+\w+ +(?:\.hidden )?([a-z].*)/g
+		],
+		[],
+		'and no global state'
+	);
+};
+
+subtest 'install and uninstall' => sub {
+	my $root = "$scratch/root with space";
+	my $make = sub {
+		my ($target) = @_;
+		run([ 'make', '-C', "src/$_", $target, "DESTDIR=$root", qw(PREFIX=/usr LIBDIR=/usr/lib64) ])
+		  for qw(client cli);
+		my @files;
+		find(sub { push @files, $File::Find::name =~ s/\Q$root//r if !-d }, $root);
+		return [ sort @files ];
+	};
+
+	is_deeply(
+		$make->('install'),
+		[
+			qw(/usr/bin/etcdwatch /usr/include/etcdwatch.h /usr/lib64/libetcdwatch.a
+			  /usr/lib64/libetcdwatch.so /usr/lib64/libetcdwatch.so.1
+			  /usr/lib64/pkgconfig/libetcdwatch.pc
+			  /usr/share/bash-completion/completions/etcdwatch /usr/share/man/man1/etcdwatch.1)
+		],
+		'install'
+	);
+	is_deeply($make->('uninstall'), [], 'uninstall');
+};
+
+copy('test/client/exports/mixed.json', "$scratch/mixed.json") or die "copy: $!";
+copy('test/client/exports/plain.json', "$scratch/etcd.json") or die "copy: $!";
+chdir $scratch or die "chdir: $!";
+
+subtest "examples of $_" => \&run_examples_of, $_ for qw(docs/cli.md docs/library.md);
+
+# Those that never end are interrupted once they have printed something.
+subtest 'examples of --help' => sub {
+	my %endless = map { $_ => 1 } 'watch', 'mirror', 'lease keep-alive', 'elect';
+
+	sql('CREATE TABLE IF NOT EXISTS settings (name text PRIMARY KEY, value text)');
+	for my $command (@commands)
+	{
+		my $example = section($help{$command}, 'Example');
+		like($example, qr/etcdwatch $command/, "$command has one");
+
+		my $shell = Process->start([ qw(bash -e -c), $example =~ s/(.*\n)\z/exec $1/r ]);
+		if ($endless{$command})
+		{
+			await($command, sub { sql(q(SELECT put('/config/a', ''))); $shell->has_printed });
+			$shell->signal('INT');
+		}
+		is($shell->finish . $shell->{err}, $endless{$command} ? 130 : 0, 'which works');
+	}
+};
+
+chdir $source or die "chdir: $!";
+done_testing();
