@@ -14,8 +14,11 @@ CLIENT_DIRS = $(dir $(wildcard src/client/Makefile src/cli/Makefile))
 TEST_DIRS = $(dir $(wildcard test/inject/Makefile test/client/Makefile test/robustness/Makefile))
 BENCH_DIRS = $(dir $(wildcard bench/Makefile))
 
+# PGXS replaces these with the server's flags, which are not meant for the clients.
+USER_FLAGS := $(foreach name,CPPFLAGS CFLAGS LDFLAGS,$(if $($(name)),$(name)='$($(name))'))
+
 # $(call make_in,TARGET,FOLDERS)
-make_in = for dir in $(2); do $(MAKE) -C $$dir CC='$(CC)' $(1) || exit; done
+make_in = for dir in $(2); do $(USER_FLAGS) $(MAKE) -C $$dir CC='$(CC)' $(1) || exit; done
 
 all:
 
