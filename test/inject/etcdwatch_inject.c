@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include <signal.h>
+#include <unistd.h>
 
 #include "common/hashfn.h"
 #include "common/pg_prng.h"
@@ -156,8 +157,12 @@ wait_until_detached(Waiter *waiter)
 	PG_ENSURE_ERROR_CLEANUP(remove_waiter, PointerGetDatum(waiter));
 	while (is_held(waiter))
 	{
-		(void) WaitLatch(NULL, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, WAIT_POLL_MS,
-						 PG_WAIT_EXTENSION);
+		int woken_by = WaitLatch(NULL, WL_TIMEOUT | WL_POSTMASTER_DEATH, WAIT_POLL_MS,
+								 PG_WAIT_EXTENSION);
+
+		/* An orderly exit would try to abort a transaction that may have committed. */
+		if (woken_by & WL_POSTMASTER_DEATH)
+			_exit(2);
 		CHECK_FOR_INTERRUPTS();
 	}
 	PG_END_ENSURE_ERROR_CLEANUP(remove_waiter, PointerGetDatum(waiter));
