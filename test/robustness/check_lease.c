@@ -217,6 +217,37 @@ was_busy(const Model *model, const Lease *lease, const Commit *end, int64_t key)
 	return false;
 }
 
+/*
+ * The contract lets put keys go ahead of rows that cannot be deleted yet, and clients
+ * cannot see every reason for that, such as a worker that ran out of time.
+ */
+static bool
+may_stay(const Model *model, const Lease *lease, const Commit *end, int64_t key)
+{
+	bool other_rows_went = false;
+
+	FOR_EACH_ITEM(event, end->events, end->event_count)
+		other_rows_went |=
+			key_group(event->key) == GROUP_MEMBER && event->lease == lease->id;
+	return (key_group(key) == GROUP_MEMBER && !other_rows_went) ||
+		   was_busy(model, lease, end, key);
+}
+
+/* A transaction that holds a key of an ended lease may still change its value. */
+static bool
+attaches_a_key(const Model *model, const Commit *commit)
+{
+	FOR_EACH_ITEM(event, commit->events, commit->event_count)
+	{
+		const Item *old =
+			model_entry(model, event->key, commit->revision - 1, commit->found_in);
+
+		if (old == NULL || old->lease != event->lease)
+			return true;
+	}
+	return false;
+}
+
 static void
 require_keys_gone(Verdict *verdict, const Model *model, const Lease *lease)
 {
@@ -230,7 +261,7 @@ require_keys_gone(Verdict *verdict, const Model *model, const Lease *lease)
 			const Item *entry = model_entry(model, key, end->revision, end->found_in);
 
 			if (entry && entry->lease == lease->id)
-				require(verdict, was_busy(model, lease, end, key), lease->grant,
+				require(verdict, may_stay(model, lease, end, key), lease->grant,
 						"revision %" PRId64 " ended the lease, and left %s",
 						end->revision, key_name(key));
 		}
@@ -239,7 +270,7 @@ require_keys_gone(Verdict *verdict, const Model *model, const Lease *lease)
 			const Op *op = lease->uses[use].op;
 			const Commit *attach = model_commit_of(model, op);
 
-			if (attach && commit_alive(end, op->era))
+			if (attach && commit_alive(end, op->era) && attaches_a_key(model, attach))
 				require(verdict, attach->revision < end->revision, op,
 						"revision %" PRId64 " had ended the lease", end->revision);
 		}

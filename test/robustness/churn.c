@@ -43,6 +43,7 @@ typedef struct Measure
 } Measure;
 
 static atomic_int_fast64_t written;
+static atomic_int_fast64_t allowed; /* keeps the writers from outrunning the samples */
 
 /* The writers share out the keys by remainder, so they never wait for each other. */
 static void
@@ -80,7 +81,8 @@ run_writer(void *argument)
 		die("a writer could not connect");
 	for (int64_t due = now(); written < writer->options->writes;)
 	{
-		write_batch(conn, writer, &random);
+		if (written < allowed)
+			write_batch(conn, writer, &random);
 		due = larger(due + interval, now() - 100 * MILLISECOND);
 		pause_for(due - now());
 	}
@@ -143,7 +145,10 @@ take_samples(Node *node, const ChurnOptions *options)
 
 	for (int sample = 0; sample < SAMPLES; sample++)
 	{
-		while (written < options->writes * (sample + 1) / SAMPLES)
+		int64_t due = options->writes * (sample + 1) / SAMPLES;
+
+		allowed = due + options->writes / SAMPLES / 2 + 1;
+		while (written < due)
 			pause_for(5 * MILLISECOND);
 		printf("%4" PRId64 " s %9" PRId64 " writes", (now() - start) / SECOND,
 			   (int64_t) written);

@@ -238,15 +238,24 @@ kill_child(const Point *point)
 	return true;
 }
 
-/* Later revisions commit past the stalled one, so the crash may leave a hole. */
+/*
+ * Later revisions commit past the stalled one, so the crash may leave a hole. The
+ * stalled process is killed first, or it would notice and try to roll back.
+ */
 static bool
 stall_and_crash(const Point *point)
 {
-	bool struck = stall(point) != 0;
+	int64_t pid = stall(point);
 
+	if (pid == 0)
+	{
+		detach(point);
+		return false;
+	}
 	stage_close();
+	kill((pid_t) pid, SIGKILL);
 	restart_primary(SIGKILL);
-	return struck;
+	return true;
 }
 
 static bool
@@ -393,8 +402,11 @@ faults_inject_next(void)
 	bool struck = fault->inject(point);
 
 	fault->count += struck;
-	printf("era %" PRId64 ": %s%s%s%s\n", era, fault->name, point ? ", " : "",
-		   point ? point->name : "", struck ? "" : " (not reached)");
+	printf("era %" PRId64 ": %s", era, fault->name);
+	if (point)
+		printf(" (%s at %s)", point->victim == WORKER ? "worker" : "backend",
+			   point->name);
+	printf("%s\n", struck ? "" : ", not reached");
 	node_read_log(standby);
 	return struck;
 }

@@ -41,7 +41,8 @@ static bool
 renew(Tenancy *tenancy)
 {
 	Random *random = &tenancy->session->random;
-	Session *session = one_in(random, 8) ? &tenancy->keeper : tenancy->session;
+	bool elsewhere = one_in(random, 8) && stage_scene().open; /* else it cannot connect */
+	Session *session = elsewhere ? &tenancy->keeper : tenancy->session;
 	Op op = session_begin(session, OP_RENEW);
 
 	op.lease = tenancy->lease;

@@ -239,9 +239,18 @@ breaks(
 breaks('lease-keys', 'a row outlives its lease', line_with('delete key=/member/00') => q{});
 breaks(
 	'lease-keys', 'a lease ends in two revisions',
-	'/member/00 revision=205' => '/member/00 revision=206',
+	line_with('delete key=/leased/00') => q{},
+	'/member/00 revision=205 lease=7' =>
+	  "/member/00 revision=205 lease=7\n  delete key=/leased/00 revision=206 lease=7",
 	'audit=1 revision=205' => 'audit=1 revision=206',
 	'cursor=205' => 'cursor=206'
+);
+
+breaks(
+	'lease-keys', 'a key is attached to a lease that has ended',
+	'start=285 commit=285' => 'lease=7 start=285 commit=285',
+	"/kv/07 value=16\n" => "/kv/07 value=16 lease=7\n",
+	'create=209 version=1' => 'create=209 version=1 lease=7'
 );
 
 breaks('lock-one-holder watch-faithful lease-keys',
