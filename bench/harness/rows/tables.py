@@ -28,10 +28,10 @@ def create_table(name: str, more_columns: str = "") -> str:
     )
 
 
-def insert_rows(name: str, rows: int) -> str:
+def insert_rows(name: str, rows: int, first: int = 0) -> str:
     return (
         f"INSERT INTO {name} (id, value)"
-        f" SELECT id, {VALUE} FROM generate_series(0, {rows - 1}) AS id"
+        f" SELECT id, {VALUE} FROM generate_series({first}, {first + rows - 1}) AS id"
     )
 
 
@@ -203,6 +203,7 @@ def thousand_tables(lab: Lab) -> Figures:
 
 def large_transaction(lab: Lab, millions: int) -> Figures:
     rows = millions * lab.million
+    first = 10**9  # ids of one length, so that keys sort as numbers do
     label = f"{millions * 1_000_000:,} rows"
     database = lab.database()
     database.sql(
@@ -235,9 +236,9 @@ def large_transaction(lab: Lab, millions: int) -> Figures:
         )
 
     rounds = lab.compare(
-        lambda: measured(insert_rows("tracked", rows)),
+        lambda: measured(insert_rows("tracked", rows, first)),
         "untracked",
-        lambda: measured(insert_rows("plain", rows)),
+        lambda: measured(insert_rows("plain", rows, first)),
         most_rounds=1,
     )
     yield rounds.figure(f"a commit of {label}", "s")
