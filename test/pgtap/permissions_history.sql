@@ -1,0 +1,138 @@
+-- History never shows a role what it could not read.
+\ir harness.psql
+
+CREATE ROLE regress_hist_owner;
+CREATE ROLE regress_hist_reader;
+GRANT CREATE ON SCHEMA public TO regress_hist_owner, regress_hist_reader;
+
+-- Tests that the reader can use no way into the history from `old` on, and every way from now on.
+CREATE FUNCTION hides(prefix text, old bigint, description text) RETURNS SETOF text
+SET role = regress_hist_reader
+BEGIN ATOMIC
+    SELECT is(outcome(format(call, prefix, old)) || ' then ' || outcome(format(call, prefix, revision())),
+              '42501 then ok', description || ': ' || way)
+    FROM (VALUES ('get', 'SELECT get(%L || 1, %s)'),
+                 ('range', 'SELECT range(%L, %s)'),
+                 ('watch', 'SELECT watch(%L, %s - 1) WHERE %2$s < revision()'),
+                 ('prev_value', 'SELECT watch(%L, %s, with_prev => true)')) AS ways (way, call);
+END;
+
+CREATE PROCEDURE create_with_secret(tbl text) LANGUAGE plpgsql SET role = regress_hist_owner AS $$
+BEGIN
+    EXECUTE format($sql$CREATE TABLE %1$s (k int PRIMARY KEY, v text, secret text);
+                        INSERT INTO %1$s VALUES (1, 'a', 'hidden');
+                        GRANT SELECT (k, v) ON %1$s TO regress_hist_reader$sql$, tbl);
+    PERFORM track(tbl);
+END $$;
+
+CALL create_with_secret('dropped');
+SELECT revision() AS old \gset
+ALTER TABLE dropped DROP secret;
+SELECT hides('/public/dropped/', :old, 'a dropped column');
+SET ROLE regress_hist_reader;
+SELECT is(story(e), 'put /public/dropped/1={k: 1, v: a}', 'the event of the drop itself holds no secret')
+FROM watch('/public/dropped/', :old) e;
+SET ROLE regress_hist_owner;
+SELECT is(listing(e), '/public/dropped/1={k: 1, v: a, secret: hidden}', 'the owner still reads the old value')
+FROM range('/public/dropped/', :old) e;
+RESET ROLE;
+
+CALL create_with_secret('narrowed');
+SELECT revision() AS old \gset
+SELECT track('narrowed', columns => '{k,v}');
+SELECT hides('/public/narrowed/', :old, 'a column that is no longer tracked');
+
+CALL create_with_secret('renamed');
+SELECT revision() AS old \gset
+BEGIN;
+SELECT track('renamed', columns => '{k,v}');
+ALTER TABLE renamed RENAME secret TO former_secret;
+ALTER TABLE renamed RENAME v TO secret;
+COMMIT;
+SELECT hides('/public/renamed/', :old, 'a readable column that took a hidden one''s name');
+
+CALL create_with_secret('rekeyed');
+ALTER TABLE rekeyed ALTER secret SET NOT NULL, ADD UNIQUE (secret);
+SELECT track('rekeyed', key_columns => '{secret}', columns => '{v}');
+SELECT revision() AS old \gset
+SELECT track('rekeyed', key_columns => '{k}');
+SET ROLE regress_hist_reader;
+SELECT raises(format($$SELECT watch('/public/rekeyed/', %s)$$, :old), '42501',
+              'the delete of a key does not show a hidden key column');
+RESET ROLE;
+
+CALL create_with_secret('reused');
+SELECT revision() AS old \gset
+DROP TABLE reused;
+SET ROLE regress_hist_reader;
+CREATE TABLE reused (k int PRIMARY KEY, v text, secret text);
+INSERT INTO reused VALUES (1, 'mine', 'mine');
+SELECT track('reused');
+RESET ROLE;
+SELECT hides('/public/reused/', :old, 'a prefix that the reader''s own table took over');
+
+CALL create_with_secret('self_granted');
+SELECT revision() AS old \gset
+DROP TABLE self_granted;
+SET ROLE regress_hist_reader;
+CREATE TABLE self_granted (k int PRIMARY KEY);
+INSERT INTO self_granted VALUES (1);
+SELECT track('self_granted');
+SELECT grant_prefix('regress_hist_reader', '/public/self_granted/', 'read');
+RESET ROLE;
+SELECT hides('/public/self_granted/', :old, 'even with a grant from the new owner');
+
+CALL create_with_secret('released');
+SELECT revision() AS old \gset
+SELECT untrack('released');
+SELECT grant_prefix('regress_hist_reader', '/public/released/', 'write');
+SELECT hides('/public/released/', :old, 'a prefix that was untracked and then granted');
+
+SELECT put('/public/plain/1', 'hidden');
+SELECT revision() AS old \gset
+SELECT delete('/public/plain/1');
+SET ROLE regress_hist_reader;
+CREATE TABLE plain (k int PRIMARY KEY);
+INSERT INTO plain VALUES (1);
+SELECT track('plain');
+RESET ROLE;
+SELECT hides('/public/plain/', :old, 'put keys that were there before the reader''s table');
+
+-- A grant does not pass to whatever comes next under its prefix
+
+CALL create_with_secret('granted');
+SET ROLE regress_hist_owner;
+SELECT grant_prefix('regress_hist_reader', '/public/granted/', 'read');
+DROP TABLE granted;
+RESET ROLE;
+SELECT put('/public/granted/1', 'hidden');
+SET ROLE regress_hist_reader;
+SELECT raises($$SELECT get('/public/granted/1')$$, '42501', 'a table owner''s grant does not cover later put keys');
+RESET ROLE;
+SELECT delete('/public/granted/1');
+CREATE TABLE granted (k int PRIMARY KEY);
+SELECT track('granted');
+SET ROLE regress_hist_reader;
+SELECT raises($$SELECT range('/public/granted/')$$, '42501', 'nor another owner''s later table');
+RESET ROLE;
+
+-- A reader is not shut out without cause
+
+CALL create_with_secret('followed');
+GRANT SELECT ON followed TO regress_hist_reader;
+ALTER TABLE followed DROP secret;
+ALTER TABLE followed RENAME v TO w;
+SET ROLE regress_hist_reader;
+SELECT is(count(*), 3::bigint, 'a reader of the whole table follows it from 0 through its migrations')
+FROM watch('/public/followed/', 0, with_prev => true) WHERE type = 'put';
+RESET ROLE;
+SELECT revision() AS old \gset
+SELECT untrack('followed');
+SET ROLE regress_hist_reader;
+SELECT is(story(e), 'delete /public/followed/1', 'and sees its keys go when it is untracked')
+FROM watch('/public/followed/', :old) e;
+RESET ROLE;
+
+DROP OWNED BY regress_hist_owner, regress_hist_reader;
+DROP ROLE regress_hist_owner, regress_hist_reader;
+SELECT finish();
