@@ -6,6 +6,18 @@
  * them.  They start empty, so that a restore can fill them.
  */
 
+CREATE TYPE stored_role;
+CREATE FUNCTION stored_role_in(cstring) RETURNS stored_role
+    AS 'MODULE_PATHNAME', 'etcdwatch_stored_role_in' LANGUAGE C STRICT STABLE;
+CREATE FUNCTION stored_role_out(stored_role) RETURNS cstring
+    AS 'MODULE_PATHNAME', 'etcdwatch_stored_role_out' LANGUAGE C STRICT STABLE;
+CREATE TYPE stored_role (INPUT = stored_role_in, OUTPUT = stored_role_out, LIKE = oid);
+CREATE CAST (stored_role AS oid) WITHOUT FUNCTION AS IMPLICIT;
+COMMENT ON TYPE stored_role IS 'internal: a regrole that can be restored where the role is missing';
+COMMENT ON FUNCTION stored_role_in IS 'internal: input of stored_role';
+COMMENT ON FUNCTION stored_role_out IS 'internal: output of stored_role';
+COMMENT ON CAST (stored_role AS oid) IS 'internal: lets stored_role be indexed and compared';
+
 CREATE TABLE history (
     ticket          bigint NOT NULL,
     version         bigint,
@@ -60,9 +72,15 @@ CREATE TABLE progress (
     settled         bigint,
     reclaimed       bigint,
     reclaimed_bytes bigint,
+    first_epoch     bigint,
     reclaimed_key   text COLLATE "C"
 ) WITH (vacuum_truncate = off);
 COMMENT ON TABLE progress IS 'internal: how far the worker has come';
+
+CREATE TABLE restores (
+    xid bigint PRIMARY KEY
+);
+COMMENT ON TABLE restores IS 'internal: transactions that loaded a dump since the last epoch';
 
 CREATE TABLE plain_keys (
     lease bigint,
@@ -77,7 +95,7 @@ CREATE TABLE granted_leases (
     serial     bigint NOT NULL,
     ttl        interval NOT NULL,
     expires_by timestamptz,
-    owner      regrole NOT NULL,
+    owner      stored_role NOT NULL,
     last_error text
 ) WITH (vacuum_truncate = off);
 COMMENT ON TABLE granted_leases IS 'internal: what is durable of each lease';
@@ -103,7 +121,7 @@ CREATE TABLE generations (
     began   bigint,
     tbl     regclass,
     columns text[],
-    readers regrole[],
+    readers stored_role[],
     PRIMARY KEY (prefix, began)
 );
 CREATE INDEX generations_by_table ON generations (tbl);
@@ -112,7 +130,7 @@ COMMENT ON TABLE generations IS 'internal: which table and columns a prefix show
 
 CREATE TABLE prefix_grants (
     prefix    text COLLATE "C",
-    grantee   regrole,
+    grantee   stored_role,
     tbl       regclass,
     may_write boolean NOT NULL,
     PRIMARY KEY (prefix, grantee, tbl)
@@ -122,7 +140,7 @@ COMMENT ON TABLE prefix_grants IS 'internal: what grant_prefix() was told';
 CREATE TABLE channels (
     channel text COLLATE "C" PRIMARY KEY,
     prefix  text COLLATE "C" NOT NULL,
-    owner   regrole NOT NULL
+    owner   stored_role NOT NULL
 );
 COMMENT ON TABLE channels IS 'internal: what subscribe() was told';
 
@@ -130,33 +148,29 @@ CREATE FUNCTION notice_restore() RETURNS trigger
     AS 'MODULE_PATHNAME', 'etcdwatch_notice_restore' LANGUAGE C;
 COMMENT ON FUNCTION notice_restore IS 'internal: resets shared memory when a dump is loaded';
 
-CREATE FUNCTION skip_replicated() RETURNS trigger
-    AS 'MODULE_PATHNAME', 'etcdwatch_skip_replicated' LANGUAGE C;
-COMMENT ON FUNCTION skip_replicated IS 'internal: keeps a publisher''s history out of a subscriber''s';
+CREATE FUNCTION filter_row() RETURNS trigger
+    AS 'MODULE_PATHNAME', 'etcdwatch_filter_row' LANGUAGE C;
+COMMENT ON FUNCTION filter_row IS 'internal: skips a publisher''s rows, and grants to missing roles';
 
 DO $$
 DECLARE
     tbl regclass;
 BEGIN
-    FOREACH tbl IN ARRAY '{history, commits, epochs, compactions, progress, plain_keys,
-        granted_leases, leased_rows, tracked_tables, generations, prefix_grants,
+    FOREACH tbl IN ARRAY '{history, commits, epochs, compactions, progress, restores,
+        plain_keys, granted_leases, leased_rows, tracked_tables, generations, prefix_grants,
         channels}'::regclass[]
     LOOP
         EXECUTE format($sql$
             CREATE TRIGGER notice_restore BEFORE INSERT ON %1$s
                 EXECUTE FUNCTION notice_restore();
-            CREATE TRIGGER skip_replicated BEFORE INSERT OR UPDATE OR DELETE ON %1$s
-                FOR EACH ROW EXECUTE FUNCTION skip_replicated();
+            CREATE TRIGGER filter_row BEFORE INSERT OR UPDATE OR DELETE ON %1$s
+                FOR EACH ROW EXECUTE FUNCTION filter_row();
             ALTER TABLE %1$s ENABLE ALWAYS TRIGGER notice_restore,
-                ENABLE REPLICA TRIGGER skip_replicated
+                ENABLE ALWAYS TRIGGER filter_row
             $sql$, tbl);
 
-        -- A dropped role's number could be another role's where a dump is loaded.
-        IF tbl <> 'progress'::regclass THEN
-            PERFORM pg_extension_config_dump(tbl, CASE tbl
-                WHEN 'prefix_grants'::regclass
-                THEN 'WHERE grantee = 0 OR grantee IN (SELECT oid FROM pg_catalog.pg_roles)'
-                ELSE '' END);
+        IF tbl NOT IN ('progress'::regclass, 'restores'::regclass) THEN
+            PERFORM pg_extension_config_dump(tbl, '');
         END IF;
     END LOOP;
 END
@@ -282,7 +296,9 @@ CREATE FUNCTION unsubscribe(channel text) RETURNS void
 COMMENT ON FUNCTION unsubscribe IS 'end a subscription';
 
 CREATE VIEW subscriptions WITH (security_barrier) AS
-    SELECT channel, prefix, owner FROM channels WHERE pg_has_role(owner, 'USAGE');
+    SELECT channel, prefix, owner::oid::regrole
+    FROM channels
+    WHERE pg_has_role(owner, 'USAGE');
 COMMENT ON VIEW subscriptions IS 'the subscriptions of the current role''s roles';
 
 CREATE FUNCTION list_watchers()
@@ -330,10 +346,10 @@ CREATE FUNCTION lease_remaining(id bigint) RETURNS interval
 COMMENT ON FUNCTION lease_remaining IS 'internal: a column of the leases view';
 
 CREATE VIEW leases WITH (security_barrier) AS
-    SELECT id, ttl, lease_remaining(id) AS remaining, owner, last_error
+    SELECT id, ttl, lease_remaining(id) AS remaining, owner::oid::regrole, last_error
     FROM granted_leases
-    WHERE pg_has_role(owner, 'USAGE');
-COMMENT ON VIEW leases IS 'the leases of the current role''s roles';
+    WHERE pg_has_role(owner, 'USAGE') OR pg_has_role('pg_read_all_stats', 'USAGE');
+COMMENT ON VIEW leases IS 'the leases of the current role''s roles; all, for pg_monitor';
 
 /* Locks and elections */
 
@@ -367,6 +383,18 @@ COMMENT ON FUNCTION grant_prefix IS 'let a role read or write the keys with a pr
 CREATE FUNCTION revoke_prefix(role name, prefix text) RETURNS void
     AS 'MODULE_PATHNAME', 'etcdwatch_revoke_prefix' LANGUAGE C;
 COMMENT ON FUNCTION revoke_prefix IS 'take back what grant_prefix() gave';
+
+CREATE VIEW grants WITH (security_barrier) AS
+    SELECT CASE grantee::oid WHEN 0 THEN 'public' ELSE pg_get_userbyid(grantee) END AS role,
+           prefix,
+           CASE WHEN may_write THEN 'write' ELSE 'read' END AS access,
+           nullif(tbl, 0)::regclass AS tbl
+    FROM prefix_grants
+    WHERE grantee::oid = 0
+       OR pg_has_role(grantee, 'USAGE')
+       OR coalesce(pg_has_role((SELECT relowner FROM pg_class WHERE oid = tbl), 'USAGE'),
+                   pg_has_role('pg_database_owner', 'USAGE'));
+COMMENT ON VIEW grants IS 'the prefixes that the current role has, or may revoke';
 
 CREATE FUNCTION read_status(
     OUT revision bigint, OUT compacted_revision bigint, OUT history_bytes bigint,
@@ -407,8 +435,8 @@ $$;
 
 GRANT USAGE ON SCHEMA @extschema@ TO PUBLIC;
 GRANT EXECUTE ON ALL ROUTINES IN SCHEMA @extschema@ TO PUBLIC;
-REVOKE ALL ON FUNCTION notice_restore, skip_replicated, read_status FROM PUBLIC;
-GRANT SELECT ON tracked, subscriptions, watchers, leases TO PUBLIC;
+REVOKE ALL ON FUNCTION notice_restore, filter_row, read_status FROM PUBLIC;
+GRANT SELECT ON tracked, subscriptions, watchers, leases, grants TO PUBLIC;
 GRANT SELECT ON status TO pg_monitor, pg_database_owner;
 GRANT EXECUTE ON FUNCTION read_status TO pg_monitor, pg_database_owner;
 COMMENT ON SCHEMA @extschema@ IS 'revisions, watches, leases and locks for ordinary tables';

@@ -131,6 +131,8 @@ _PG_init(void)
 {
 	injection_hooks = (InjectionHooks **) find_rendezvous_variable(INJECTION_RENDEZVOUS);
 
+	store_init();
+
 	/* Each use then raises an error.  pg_upgrade only moves the tables. */
 	if (!process_shared_preload_libraries_in_progress)
 		return;
@@ -138,7 +140,6 @@ _PG_init(void)
 	if (IsBinaryUpgrade)
 		return;
 
-	store_init();
 	commit_init();
 	launcher_register();
 

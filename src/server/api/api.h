@@ -107,6 +107,7 @@ extern void ddl_end(DdlStatement *statement);
 typedef enum DdlChangeKind
 {
 	DDL_TABLE_DROPPED,
+	DDL_TABLE_TRUNCATED,
 	DDL_TABLE_UNLOGGED,
 	DDL_CHILD_LINKED, /* or unlinked */
 	DDL_COLUMN_ADDED,

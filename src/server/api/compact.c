@@ -26,6 +26,9 @@ etcdwatch_compact(PG_FUNCTION_ARGS)
 
 	read_begin(&point, revision, NEVER);
 	read_check_not_future(&point, revision);
+	if (revision > point.floor)
+		revision =
+			read_first_not_lost(&point, revision); /* the floor must be a valid cursor */
 	read_end(&point);
 
 	if (revision > point.floor && floor_lock(true) && floor_write(revision))

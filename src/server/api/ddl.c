@@ -118,6 +118,18 @@ notice_altered_column(Oid relid, int column)
 }
 
 static void
+notice_linked_child(Oid child, Oid parent)
+{
+	TrackedTable *table = tracked_containing(parent);
+
+	/* Refuse a tracked partition now, before its trigger collides with the parent's. */
+	if (table && IsA(running->parsed, AlterTableStmt))
+		shape_check_members(table->relid, child);
+	if (table)
+		note(DDL_CHILD_LINKED, child)->parent = parent;
+}
+
+static void
 notice_altered(Oid class, Oid object, int column, ObjectAccessPostAlter *details)
 {
 	CaptureTrigger trigger;
@@ -127,13 +139,14 @@ notice_altered(Oid class, Oid object, int column, ObjectAccessPostAlter *details
 	else if (class == RelationRelationId && has_subcommand(sets_unlogged))
 		note(DDL_TABLE_UNLOGGED, object);
 	else if (class == InheritsRelationId)
-		note(DDL_CHILD_LINKED, object)->parent = details->auxiliary_id;
+		notice_linked_child(object, details->auxiliary_id);
 	else if (class == TypeRelationId && IsA(running->parsed, AlterEnumStmt) &&
 			 ((AlterEnumStmt *) running->parsed)->oldVal)
 		note(DDL_TYPE_CHANGED, object);
-	else if (class == TriggerRelationId && trigger_describe(object, &trigger))
+	else if (class == TriggerRelationId)
 	{
-		if (IsA(running->parsed, RenameStmt) && tracked_containing(trigger.relid))
+		if (IsA(running->parsed, RenameStmt) && trigger_describe(object, &trigger) &&
+			tracked_containing(trigger.relid))
 			follow_refuse_trigger_change(get_rel_name(trigger.relid));
 		note(DDL_TRIGGER_ALTERED, object);
 	}
@@ -214,6 +227,8 @@ notice_object(ObjectAccessType access, Oid class, Oid object, int column, void *
 		notice_altered(class, object, column, arg);
 	else if (access == OAT_POST_CREATE && class == RelationRelationId && column > 0)
 		note(DDL_COLUMN_ADDED, object)->number = (AttrNumber) column;
+	else if (access == OAT_TRUNCATE)
+		note(DDL_TABLE_TRUNCATED, object);
 	else if (access == OAT_DROP && class == RelationRelationId)
 		notice_dropped_relation(object, column);
 	else if (access == OAT_DROP && class == ConstraintRelationId)
@@ -225,8 +240,9 @@ notice_object(ObjectAccessType access, Oid class, Oid object, int column, void *
 void
 ddl_notice(ObjectAccessType access, Oid class, Oid object, int column, void *arg)
 {
-	if (running == NULL || triggers_being_changed ||
-		(access != OAT_POST_CREATE && access != OAT_POST_ALTER && access != OAT_DROP))
+	/* These two also come from within name lookups, such as our own. */
+	if (running == NULL || triggers_being_changed || access == OAT_NAMESPACE_SEARCH ||
+		access == OAT_FUNCTION_EXECUTE)
 		return;
 
 	if (access == OAT_DROP && class == DatabaseRelationId)

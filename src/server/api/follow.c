@@ -13,11 +13,11 @@
 void
 follow_refuse_trigger_change(const char *table)
 {
-	ereport(ERROR,
-			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			 errmsg("cannot drop, rename or replace an etcdwatch trigger of table \"%s\"",
-					table),
-			 errhint("Call etcdwatch.untrack() to stop tracking the table.")));
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+		 errmsg("cannot rename or replace an etcdwatch trigger of table \"%s\"", table),
+		 errhint("Call etcdwatch.untrack() to stop tracking the table.")));
 }
 
 static bool
@@ -36,7 +36,10 @@ is_lease_column(const TrackedTable *table, const char *column)
 static TrackedTable *
 table_using(const DdlChange *change)
 {
-	TrackedTable *table = tracked_by_oid(change->object);
+	/* Only a rewrite can differ between partitions. */
+	TrackedTable *table = change->kind == DDL_COLUMN_REWRITTEN
+							  ? tracked_containing(change->object)
+							  : tracked_by_oid(change->object);
 
 	return table && (list_member(table->visible_columns, makeString(change->column)) ||
 					 is_lease_column(table, change->column))
@@ -89,13 +92,17 @@ follow_column(const DdlChange *change, List *affected)
 {
 	/* Other tables' columns may be of this relation's row type. */
 	Oid row_type = get_rel_type_id(change->object);
+	TrackedTable *table;
 
 	if (change->kind == DDL_COLUMN_ADDED)
 		explain_added_column(change);
 	else if (change->kind != DDL_COLUMN_REWRITTEN)
 		affected = follow_renamed_or_dropped_column(change, affected);
-	else if (table_using(change))
-		affected = lappend_oid(affected, change->object);
+	else if ((table = table_using(change)) != NULL)
+	{
+		capture_table(table, is_lease_column(table, change->column));
+		affected = lappend_oid(affected, table->relid);
+	}
 
 	return OidIsValid(row_type) ? list_concat(affected, shape_users_of_type(row_type))
 								: affected;
@@ -120,6 +127,16 @@ follow_linked_child(const DdlChange *change)
 		capture_partition(table, lfirst_oid(cell), false);
 }
 
+/* Refusing would fail pg_restore --clean, which drops triggers before their table. */
+static void
+keep_triggers(const TrackedTable *table, Oid member)
+{
+	triggers_install(table->relid, member);
+	ereport(NOTICE, (errmsg("etcdwatch keeps its triggers on tracked table \"%s\"",
+							get_rel_name(member)),
+					 errhint("Call etcdwatch.untrack() to stop tracking the table.")));
+}
+
 static void
 follow_relation(const DdlChange *change)
 {
@@ -129,8 +146,11 @@ follow_relation(const DdlChange *change)
 		follow_linked_child(change);
 	else if (change->kind == DDL_TABLE_UNLOGGED && table)
 		shape_check_members(table->relid, change->object);
+	else if (change->kind == DDL_TABLE_TRUNCATED && table &&
+			 capture_points_into(change->object))
+		capture_table(table, false); /* a trigger wrote to it after ours had run */
 	else if (change->kind == DDL_TRIGGER_DROPPED && table)
-		follow_refuse_trigger_change(get_rel_name(change->object));
+		keep_triggers(table, change->object);
 	else if (change->kind == DDL_TRIGGER_DROPPED)
 		triggers_remove(change->object);
 }
@@ -153,6 +173,7 @@ follow_change(const DdlChange *change, List *affected)
 		case DDL_TABLE_DROPPED:
 			follow_dropped_table(change->object);
 			break;
+		case DDL_TABLE_TRUNCATED:
 		case DDL_TABLE_UNLOGGED:
 		case DDL_CHILD_LINKED:
 		case DDL_TRIGGER_DROPPED:
@@ -199,7 +220,7 @@ follow_changes(List *changes)
 		if (table)
 		{
 			shape_check_columns(table);
-			capture_table(table);
+			capture_table(table, false);
 		}
 	}
 	PopActiveSnapshot();

@@ -6,6 +6,7 @@
 
 #include "access/xact.h"
 #include "access/xlog.h"
+#include "catalog/pg_authid.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/array.h"
@@ -205,6 +206,7 @@ etcdwatch_lease_remaining(PG_FUNCTION_ARGS)
 		PG_RETURN_NULL();
 	if (lease_visit(space_ready(), &visit) == LEASE_GONE)
 		return interval_datum(0);
-	lease_check_owner(&visit.terms);
+	if (!has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS))
+		lease_check_owner(&visit.terms);
 	return interval_datum(visit.deadline - visit.now);
 }

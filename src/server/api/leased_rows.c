@@ -206,13 +206,13 @@ delete_as_owner(const Doomed *doomed)
 	SetUserIdAndSecContext(user, context);
 }
 
-/* Returns false if a foreign key is in the way, which another table's rows may hold. */
-static bool
+/* Returns the error, if there is one, with nothing changed. */
+static ErrorData *
 try_delete(const Doomed *doomed)
 {
 	MemoryContext context = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
-	volatile bool deleted = false;
+	ErrorData *volatile error = NULL;
 
 	BeginInternalSubTransaction(NULL);
 	MemoryContextSwitchTo(context);
@@ -220,26 +220,18 @@ try_delete(const Doomed *doomed)
 	{
 		delete_as_owner(doomed);
 		ReleaseCurrentSubTransaction();
-		deleted = true;
 	}
 	PG_CATCH();
 	{
-		ErrorData *error;
-
 		MemoryContextSwitchTo(context);
 		error = CopyErrorData();
 		FlushErrorState();
 		RollbackAndReleaseCurrentSubTransaction();
-		MemoryContextSwitchTo(context);
-		CurrentResourceOwner = owner;
-		if (error->sqlerrcode != ERRCODE_FOREIGN_KEY_VIOLATION &&
-			error->sqlerrcode != ERRCODE_RESTRICT_VIOLATION)
-			ReThrowError(error);
 	}
 	PG_END_TRY();
 	MemoryContextSwitchTo(context);
 	CurrentResourceOwner = owner;
-	return deleted;
+	return error;
 }
 
 /* Delete them all, in an order that foreign keys allow, or raise. */
@@ -247,19 +239,31 @@ void
 leased_rows_delete(List *rows)
 {
 	List *groups = group_by_table(rows);
-
-	if (groups != NIL)
-		AfterTriggerSetState(&(ConstraintsSetStmt){.type = T_ConstraintsSetStmt});
+	bool immediate = false;
+	int next = 0;
 
 	while (groups != NIL)
 	{
-		int first_free = 0;
+		ErrorData *error = try_delete(list_nth(groups, next));
+		int code = error ? error->sqlerrcode : 0;
 
-		while (first_free < list_length(groups) - 1 &&
-			   !try_delete(list_nth(groups, first_free)))
-			first_free++;
-		if (first_free == list_length(groups) - 1)
-			delete_as_owner(llast(groups));
-		groups = list_delete_nth_cell(groups, first_free);
+		if (error == NULL)
+		{
+			groups = list_delete_nth_cell(groups, next);
+			next = 0;
+		}
+		else if (code == ERRCODE_INSUFFICIENT_PRIVILEGE && !immediate)
+		{
+			/*
+			 * This is how a restricted context refuses to defer a trigger.  SET
+			 * CONSTRAINTS cannot be undone, so it is used only where needed.
+			 */
+			AfterTriggerSetState(makeNode(ConstraintsSetStmt));
+			immediate = true;
+		}
+		else if ((code != ERRCODE_FOREIGN_KEY_VIOLATION &&
+				  code != ERRCODE_RESTRICT_VIOLATION) ||
+				 ++next == list_length(groups))
+			ReThrowError(error);
 	}
 }

@@ -1,18 +1,28 @@
 /*
  * restore.c
- *	  Triggers on the extension's own tables, which only SQL from outside fires.
+ *	  What happens when SQL, and not our C code, writes to the extension's tables.
  */
 #include "postgres.h"
 
 #include "commands/trigger.h"
+#include "executor/spi.h"
 #include "miscadmin.h"
 #include "replication/logicalworker.h"
+#include "utils/builtins.h"
 #include "utils/inval.h"
+#include "utils/syscache.h"
+#include "utils/varlena.h"
 
 #include "api/api.h"
 
 PG_FUNCTION_INFO_V1(etcdwatch_notice_restore);
-PG_FUNCTION_INFO_V1(etcdwatch_skip_replicated);
+PG_FUNCTION_INFO_V1(etcdwatch_filter_row);
+PG_FUNCTION_INFO_V1(etcdwatch_stored_role_in);
+PG_FUNCTION_INFO_V1(etcdwatch_stored_role_out);
+
+/* No role has this OID, and no name prints like this. */
+#define MISSING_ROLE ((Oid) 1)
+#define MISSING_ROLE_TEXT "?"
 
 static TriggerData *
 trigger_data(FunctionCallInfo fcinfo)
@@ -31,25 +41,74 @@ Datum
 etcdwatch_notice_restore(PG_FUNCTION_ARGS)
 {
 	CacheInvalidateRelcache(trigger_data(fcinfo)->tg_relation);
-	if (shared_available() && !IsLogicalWorker() && !store_is_uncommitted())
+	if (IsLogicalWorker())
+		return PointerGetDatum(NULL);
+
+	restore_mark();
+	if (shared_available())
 	{
-		Space *space = space_current();
+		Space *space =
+			store_is_uncommitted() ? space_find(store_require()) : space_current();
 
 		/* Again at commit, in case an epoch begins before these rows are visible. */
-		space_mark_restoring(space);
-		intent_add((Intent){.kind = INTENT_RESTORE, .space = space});
+		if (space)
+		{
+			space_mark_restoring(space);
+			intent_add((Intent){.kind = INTENT_RESTORE, .space = space});
+		}
 	}
 	return PointerGetDatum(NULL);
 }
 
+static bool
+is_grant_to_missing_role(TriggerData *data)
+{
+	TupleDesc descriptor = RelationGetDescr(data->tg_relation);
+	int column = SPI_fnumber(descriptor, "grantee");
+	bool isnull;
+
+	return column > 0 && TRIGGER_FIRED_BY_INSERT(data->tg_event) &&
+		   DatumGetObjectId(SPI_getbinval(data->tg_trigtuple, descriptor, column,
+										  &isnull)) == MISSING_ROLE;
+}
+
 /* FOR ALL TABLES publishes our tables too, but a subscriber has a history of its own. */
 Datum
-etcdwatch_skip_replicated(PG_FUNCTION_ARGS)
+etcdwatch_filter_row(PG_FUNCTION_ARGS)
 {
 	TriggerData *data = trigger_data(fcinfo);
 
-	if (IsLogicalWorker())
+	if (IsLogicalWorker() || is_grant_to_missing_role(data))
 		return PointerGetDatum(NULL);
 	return PointerGetDatum(TRIGGER_FIRED_BY_UPDATE(data->tg_event) ? data->tg_newtuple
 																   : data->tg_trigtuple);
+}
+
+/*
+ * regrole would fail the COPY of all leases over one missing role, whose keys
+ * would then never expire.  And it dumps a dropped role as a number, which may
+ * be another role's where the dump is loaded.
+ */
+Datum
+etcdwatch_stored_role_in(PG_FUNCTION_ARGS)
+{
+	char *input = pstrdup(PG_GETARG_CSTRING(0));
+	Oid role = InvalidOid;
+	List *names;
+
+	if (strcmp(input, "-") == 0)
+		PG_RETURN_OID(ACL_ID_PUBLIC);
+	if (strcmp(input, MISSING_ROLE_TEXT) != 0 &&
+		SplitIdentifierString(input, '.', &names) && list_length(names) == 1)
+		role = get_role_oid(linitial(names), true);
+	PG_RETURN_OID(OidIsValid(role) ? role : MISSING_ROLE);
+}
+
+Datum
+etcdwatch_stored_role_out(PG_FUNCTION_ARGS)
+{
+	if (PG_GETARG_OID(0) != ACL_ID_PUBLIC &&
+		!SearchSysCacheExists1(AUTHOID, PG_GETARG_DATUM(0)))
+		PG_RETURN_CSTRING(pstrdup(MISSING_ROLE_TEXT));
+	return regroleout(fcinfo);
 }

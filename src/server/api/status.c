@@ -30,8 +30,8 @@ add_history(ResultSet *result, Space *space, bool ready)
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	int64 superseded = commit_as_of(snapshot, NEVER).superseded;
 
-	add_count(result,
-			  ready ? atomic_revision(&space->head) : commits_safe_point(snapshot));
+	add_count(result, ready ? atomic_revision(&space->head)
+							: commits_safe_point(snapshot, NEVER));
 	add_count(result, floor_read(snapshot).revision);
 	add_count(result, Max(0, superseded - progress_read(snapshot).reclaimed_bytes));
 	UnregisterSnapshot(snapshot);

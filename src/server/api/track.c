@@ -68,7 +68,7 @@ lock_table(const char *function, Oid relid, LOCKMODE mode)
 		Relation rel = relation_open(lfirst_oid(cell), NoLock);
 
 		/* The rest of a statement that is running on it would go unseen. */
-		CheckTableNotInUse(rel, function);
+		CheckTableNotInUse(rel, psprintf("call %s on", function));
 		relation_close(rel, NoLock);
 	}
 	table_require_owner(relid);
@@ -188,7 +188,7 @@ claim_prefix(const TrackedTable *table)
 void
 table_forget(const TrackedTable *table)
 {
-	capture_table(table);
+	capture_table(table, false);
 	tracked_replace(table->relid, NULL);
 	grants_drop_table(table->relid);
 }
@@ -224,7 +224,7 @@ etcdwatch_track(PG_FUNCTION_ARGS)
 	}
 	if (old == NULL || !triggers_are_intact(relid))
 		triggers_install(relid, relid);
-	capture_table(&table);
+	capture_table(&table, old == NULL || !PG_ARGISNULL(4));
 	PG_RETURN_TEXT_P(text_copy(table.at.prefix));
 }
 
@@ -262,6 +262,6 @@ etcdwatch_resync(PG_FUNCTION_ARGS)
 		triggers_install(table->relid, table->relid);
 
 	differences = verify_table(table, NULL);
-	capture_table(table);
+	capture_table(table, false);
 	PG_RETURN_INT64(differences);
 }

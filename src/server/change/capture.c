@@ -37,6 +37,7 @@ typedef struct PendingTable
 	Oid relid;
 	SubTransactionId created_in;
 	SubTransactionId scanned_in;
+	bool new_leases;
 } PendingTable;
 
 static struct
@@ -81,16 +82,6 @@ begin_capture(bool of_rows)
 	capture.has_rows |= of_rows;
 }
 
-static List *
-keep(List *list, const void *item, Size size)
-{
-	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-
-	list = lappend(list, memcpy(palloc(size), item, size));
-	MemoryContextSwitchTo(caller);
-	return list;
-}
-
 /* With a NULL value, a delete. */
 void
 capture_plain(const text *key, const text *value, int64 lease)
@@ -106,6 +97,7 @@ source_for(Relation rel, Oid root)
 	int count = list_length(capture.sources);
 	Source fresh = {RelationGetRelid(rel), root, relation_file(rel),
 					GetCurrentSubTransactionId(), InvalidSubTransactionId};
+	MemoryContext caller;
 
 	for (int i = 0; i < count; i++)
 	{
@@ -116,7 +108,10 @@ source_for(Relation rel, Oid root)
 			source->retired_in == InvalidSubTransactionId)
 			return capture.last_source = candidate;
 	}
-	capture.sources = keep(capture.sources, &fresh, sizeof(fresh));
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	capture.sources =
+		lappend(capture.sources, memcpy(palloc(sizeof(Source)), &fresh, sizeof(Source)));
+	MemoryContextSwitchTo(caller);
 	return capture.last_source = count;
 }
 
@@ -145,9 +140,9 @@ retire_sources(Oid relid)
 	}
 }
 
-/* Is the table still to be scanned, with this prefix or, if that is NULL, any? */
-static bool
-is_pending(Oid relid, const text *prefix)
+/* The table, if it is still to be scanned: with this prefix or, if that is NULL, any. */
+static PendingTable *
+find_pending(Oid relid, const text *prefix)
 {
 	ListCell *cell;
 
@@ -157,38 +152,53 @@ is_pending(Oid relid, const text *prefix)
 
 		if (table->relid == relid && table->scanned_in == InvalidSubTransactionId &&
 			(prefix == NULL || key_compare(prefix, table->prefix) == 0))
-			return true;
+			return table;
 	}
-	return false;
+	return NULL;
 }
 
 bool
 capture_table_is_pending(Oid relid)
 {
-	return is_pending(relid, NULL);
+	return find_pending(relid, NULL) != NULL;
+}
+
+/* Do notes point to rows of this relation? */
+bool
+capture_points_into(Oid relid)
+{
+	for (int i = 0; i < list_length(capture.sources); i++)
+	{
+		if (capture_source(i) == relid)
+			return true;
+	}
+	return false;
 }
 
 /*
  * Have all keys of a prefix compared with whatever table has that prefix by
- * then, if any.  Writers of the table are locked out from now on.
+ * then, if any.  Writers of the table are locked out from now on.  "new_leases"
+ * says that rows may have got leases without passing the trigger.
  */
 void
-capture_table(const TrackedTable *table)
+capture_table(const TrackedTable *table, bool new_leases)
 {
-	PendingTable pending = {NULL, table->relid, GetCurrentSubTransactionId(),
-							InvalidSubTransactionId};
-	MemoryContext caller;
+	PendingTable *pending = find_pending(table->relid, table->at.prefix);
 
 	begin_capture(true);
-	if (is_pending(table->relid, table->at.prefix))
-		return;
-	(void) table_members(table->relid, ShareRowExclusiveLock);
-	retire_sources(table->relid);
+	if (pending == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 
-	caller = MemoryContextSwitchTo(TopTransactionContext);
-	pending.prefix = text_copy(table->at.prefix);
-	MemoryContextSwitchTo(caller);
-	capture.tables = keep(capture.tables, &pending, sizeof(pending));
+		(void) table_members(table->relid, ShareRowExclusiveLock);
+		retire_sources(table->relid);
+		pending = palloc(sizeof(PendingTable));
+		*pending = (PendingTable){text_copy(table->at.prefix), table->relid,
+								  GetCurrentSubTransactionId()};
+		capture.tables = lappend(capture.tables, pending);
+		MemoryContextSwitchTo(caller);
+	}
+	pending->new_leases |= new_leases;
 }
 
 static void
@@ -253,33 +263,29 @@ rows_visit(Relation rel, Layout *layout, Snapshot snapshot, RowVisitor visit, vo
 }
 
 static void
-note_scanned(const text *key, Note note, void *source)
+note_visited(const text *key, Note note, void *model)
 {
-	note.kind = NOTE_ROW_SCANNED;
-	note.source = *(int *) source;
+	note.kind = ((Note *) model)->kind;
+	note.source = ((Note *) model)->source;
 	notes_append(note, key, NULL);
 }
 
+/* Note all rows of a relation, whose writers are locked out. */
 static void
-note_removed(const text *key, Note note, void *arg)
-{
-	notes_append((Note){.kind = NOTE_ROW_REMOVED}, key, NULL);
-}
-
-/* Note all rows of a relation, whose writers are locked out, as coming or going. */
-static void
-note_all_rows(TrackedTable *table, Oid relid, bool leaving)
+note_all_rows(TrackedTable *table, Oid relid, NoteKind kind)
 {
 	Relation rel = table_open(relid, AccessShareLock);
 
 	if (rel->rd_rel->relkind == RELKIND_RELATION)
 	{
-		int source = leaving ? 0 : source_for(rel, table->relid);
+		Note model = {.kind = kind,
+					  .source =
+						  kind == NOTE_ROW_REMOVED ? 0 : source_for(rel, table->relid)};
 
 		CommandCounterIncrement();
 		PushActiveSnapshot(GetLatestSnapshot());
-		rows_visit(rel, layout_make(rel, table), GetActiveSnapshot(),
-				   leaving ? note_removed : note_scanned, &source);
+		rows_visit(rel, layout_make(rel, table), GetActiveSnapshot(), note_visited,
+				   &model);
 		PopActiveSnapshot();
 	}
 	table_close(rel, NoLock);
@@ -290,11 +296,12 @@ void
 capture_partition(TrackedTable *table, Oid relid, bool leaving)
 {
 	begin_capture(true);
-	if (capture_table_is_pending(table->relid))
-		return;
 	if (leaving)
 		retire_sources(relid);
-	note_all_rows(table, relid, leaving);
+	if (capture_table_is_pending(table->relid))
+		capture_table(table, !leaving);
+	else
+		note_all_rows(table, relid, leaving ? NOTE_ROW_REMOVED : NOTE_ROW_ADOPTED);
 }
 
 /* Called before the rows are gone. */
@@ -304,7 +311,7 @@ capture_truncate(Relation rel)
 	TrackedTable *table = tracked_containing(RelationGetRelid(rel));
 
 	if (table && table->relid == RelationGetRelid(rel))
-		capture_table(table);
+		capture_table(table, false);
 	else if (table)
 		capture_partition(table, RelationGetRelid(rel), true);
 }
@@ -333,7 +340,8 @@ scan_pending(PendingTable *pending)
 	if (table && table->relid == pending->relid)
 	{
 		foreach(cell, table_members(table->relid, NoLock))
-			note_all_rows(table, lfirst_oid(cell), false);
+			note_all_rows(table, lfirst_oid(cell),
+						  pending->new_leases ? NOTE_ROW_ADOPTED : NOTE_ROW_ADDED);
 	}
 	pending->scanned_in = GetCurrentSubTransactionId();
 }
@@ -358,7 +366,7 @@ notice_rewrites(void)
 		if (rel)
 			relation_close(rel, NoLock);
 		if (moved && (table = tracked_by_oid(source->root)) != NULL)
-			capture_table(table);
+			capture_table(table, false);
 	}
 }
 

@@ -35,7 +35,7 @@ typedef enum NoteKind
 	NOTE_PUT,
 	NOTE_DELETE,
 	NOTE_ROW_ADDED,	  /* a row has taken the key */
-	NOTE_ROW_SCANNED, /* the same, seen in a scan instead of by the trigger */
+	NOTE_ROW_ADOPTED, /* the same, and nobody has checked the right to its lease */
 	NOTE_ROW_CHANGED, /* the key's row has a new version */
 	NOTE_ROW_REMOVED, /* a row has given up the key */
 	NOTE_SWEPT		  /* the key goes, unless a row claims it */
@@ -84,14 +84,15 @@ extern void capture_plain(const text *key, const text *value, int64 lease);
 extern void capture_row(Relation rel, TupleTableSlot *old, TupleTableSlot *new);
 extern void capture_truncate(Relation rel);
 extern void capture_partition(TrackedTable *table, Oid relid, bool leaving);
-extern void capture_table(const TrackedTable *table);
+extern void capture_table(const TrackedTable *table, bool new_leases);
 extern bool capture_table_is_pending(Oid relid);
+extern bool capture_points_into(Oid relid);
 extern bool capture_any(void);
 extern bool capture_has_rows(void);
 extern bool capture_is_for(Oid extension);
 extern void capture_refresh(void);
 extern List *capture_changed_prefixes(void);
-extern Oid capture_source(int source);
+extern Oid capture_source(int index);
 extern void capture_roll_back(SubTransactionId subxact);
 extern void capture_reset(void);
 extern void rows_visit(Relation rel, Layout *layout, Snapshot snapshot, RowVisitor visit,
@@ -112,7 +113,7 @@ typedef struct Outcome
 	Note plain;			 /* the last put or delete, if its position is not zero */
 	Relation rel;		 /* where the row is that has the key now, if there is one */
 	TupleTableSlot *row; /* that row */
-	bool scanned;
+	bool adopted;
 	bool has_row_notes;
 	bool swept;
 	int rows_gained;
@@ -187,8 +188,10 @@ typedef struct Intent
 	};
 } Intent;
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared here */
 #define for_each_intent(intent)                                                          \
 	for (Intent *intent = intents; intent < intents + intent_count; intent++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 extern Intent *intents;
 extern int intent_count;

@@ -270,6 +270,7 @@ before_commit(void)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 
+		CommandCounterIncrement(); /* DROP INDEX CONCURRENTLY commits without one */
 		PushActiveSnapshot(GetLatestSnapshot()); /* for TOAST */
 		commit_changes();
 		PopActiveSnapshot();

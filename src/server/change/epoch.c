@@ -27,6 +27,26 @@ clock_revision(TimestampTz now)
 	return now + (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * USECS_PER_DAY;
 }
 
+/*
+ * The highest revision that can be trusted.  If the database was used before a
+ * dump was wholly loaded, keys have since appeared below the revisions of that
+ * use, so those are given up.
+ */
+static int64
+last_trusted(int64 epoch)
+{
+	Progress progress = progress_read(NULL);
+	int64 first_epoch = progress.first_epoch;
+
+	if (!restore_take_marks() && first_epoch != 0)
+		return NEVER;
+	progress_write(&(Progress){.first_epoch = first_epoch != 0 ? first_epoch : epoch});
+	if (first_epoch == 0)
+		return NEVER;
+	epochs_forget_from(first_epoch);
+	return first_epoch - 1;
+}
+
 /* Write the epoch.  Nobody may learn its revision before that is flushed. */
 EpochStart
 epoch_record(Space *space)
@@ -35,6 +55,7 @@ epoch_record(Space *space)
 	TimestampTz now = GetCurrentTimestamp();
 	Commit newest;
 	int64 highest;
+	int64 trusted;
 	ListCell *cell;
 
 	while (!head_is_quiet(space))
@@ -50,9 +71,11 @@ epoch_record(Space *space)
 		highest = Max(highest, ((StoredLease *) lfirst(cell))->terms.serial);
 
 	start.commit.revision = head_draw(space, Max(clock_revision(now), highest + 1));
-	start.commit.previous = commits_safe_point(GetActiveSnapshot());
+	trusted = last_trusted(start.commit.revision);
+	start.commit.previous = commits_safe_point(NULL, trusted);
 	start.commit.settled = start.commit.revision;
-	start.commit.superseded = newest.superseded;
+	start.commit.superseded =
+		Max(newest.superseded, commit_as_of(NULL, trusted).superseded);
 	start.commit.time = Max(now, newest.time);
 	epoch_write(&start.commit, start.commit.previous);
 	PopActiveSnapshot();

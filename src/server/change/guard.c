@@ -131,8 +131,7 @@ require_holder(Space *space, const PlainKey *lock, const text *name, int64 token
 {
 	if (lock->token == 0 || lock->token != token || !lease_is_alive(space, lock->lease))
 		ereport(ERROR, (errcode(ERRCODE_LOCK_NOT_HELD),
-						errmsg("lock \"%.*s\" is not held with token %lld",
-							   KEY_ARGS(name), (long long) token),
+						errmsg("lock \"%.*s\" is not held", KEY_ARGS(name)),
 						errhint("Stop the work that the lock guards.")));
 }
 

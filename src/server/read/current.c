@@ -32,7 +32,7 @@ begin_on_standby(ReadPoint *point)
 {
 	replayed = GetXLogReplayRecPtr(NULL);
 	take_snapshot(point);
-	point->head = commits_safe_point(point->snapshot);
+	point->head = commits_safe_point(point->snapshot, NEVER);
 	point->floor = floor_read(point->snapshot).revision;
 	point->epoch = NEVER;
 }
@@ -87,8 +87,8 @@ read_check_not_future(const ReadPoint *point, int64 revision)
 }
 
 /* The revision itself, unless it lies in a jump: then the top of that. */
-static int64
-first_not_lost(const ReadPoint *point, int64 revision)
+int64
+read_first_not_lost(const ReadPoint *point, int64 revision)
 {
 	Jump jump;
 
@@ -106,7 +106,7 @@ read_check_usable(const ReadPoint *point, int64 revision, int64 oldest_needed)
 	int64 usable;
 
 	read_check_not_future(point, revision);
-	usable = first_not_lost(point, compacted ? point->floor : revision);
+	usable = read_first_not_lost(point, compacted ? point->floor : revision);
 	if (compacted || usable != revision)
 		ereport(
 			ERROR,
@@ -143,6 +143,6 @@ read_current_revision(void)
 
 	/* The transaction that created the extension has all of its history. */
 	if (IsolationUsesXactSnapshot() && !point.space->uncommitted)
-		return Min(point.head, commits_safe_point(GetTransactionSnapshot()));
+		return Min(point.head, commits_safe_point(GetTransactionSnapshot(), NEVER));
 	return point.head;
 }

@@ -75,8 +75,10 @@ typedef struct Shared
 
 extern Shared *shared;
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared here */
 #define for_each_space(space)                                                            \
 	for (Space *space = shared->spaces; space < shared->spaces + max_databases; space++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline Slot *
 my_slot(void)

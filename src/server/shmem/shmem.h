@@ -212,7 +212,7 @@ extern void waiter_end(int code, Datum arg);
 extern void queue_join(Space *space, const text *name, int64 lease);
 extern bool queue_is_my_turn(Space *space, const text *name);
 extern void queue_sleep(int64 deadline);
-extern void queue_leave(int code, Datum arg);
+extern void queue_leave(int code, Datum acquired);
 extern void queue_wake_lease(Space *space, int64 lease);
 
 /* deadlines.c */

@@ -138,7 +138,9 @@ space_release_others(List *databases)
 {
 	for_each_space(space)
 	{
-		if (OidIsValid(space->database) && !list_member_oid(databases, space->database))
+		/* One that is in use was created after the list was made. */
+		if (OidIsValid(space->database) && space->phase == SPACE_COLD && !space->wanted &&
+			!list_member_oid(databases, space->database))
 			release(space, true);
 	}
 }

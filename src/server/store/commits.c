@@ -193,16 +193,17 @@ commit_as_of(Snapshot snapshot, int64 revision)
 }
 
 /*
- * The highest revision below which the snapshot can be missing nothing.
+ * The highest revision below which the snapshot can be missing nothing, going
+ * by the commits up to "up_to".
  *
  * Commits reach the WAL out of order, so a hole may be an abort or a commit
  * that is late or lost.  But nothing is missing up to a settled mark, nor
  * between a commit and its "previous".
  */
 int64
-commits_safe_point(Snapshot snapshot)
+commits_safe_point(Snapshot snapshot, int64 up_to)
 {
-	Commit newest = commit_as_of(snapshot, NEVER);
+	Commit newest = commit_as_of(snapshot, up_to);
 	int64 safe = newest.settled;
 	CommitScan commits;
 	Commit *next;
@@ -212,7 +213,7 @@ commits_safe_point(Snapshot snapshot)
 
 	safe = Max(safe, floor_read(snapshot).revision);
 	safe = Max(safe, progress_read(snapshot).settled);
-	commits_begin(&commits, snapshot, safe, NEVER, ForwardScanDirection);
+	commits_begin(&commits, snapshot, safe, up_to, ForwardScanDirection);
 	while ((next = commits_peek(&commits))->revision != 0 && next->previous <= safe)
 	{
 		safe = next->revision;

@@ -265,12 +265,20 @@ swap_output_settings(OutputSettings settings)
 	return old;
 }
 
+static void
+name_table(void *layout)
+{
+	errcontext("making an etcdwatch key and value of a row under prefix \"%.*s\"",
+			   KEY_ARGS(((Layout *) layout)->table->at.prefix));
+}
+
 static text *
 encode(Layout *layout, TupleTableSlot *row, Encoder encoder)
 {
 	static OutputSettings pinned = {USE_ISO_DATES, INTSTYLE_POSTGRES, 1,
 									BYTEA_OUTPUT_HEX};
 	int level = layout->has_money ? input_settings_pin() : 0;
+	ErrorContextCallback context = {error_context_stack, name_table, layout};
 	OutputSettings writers;
 	StringInfoData out;
 
@@ -282,6 +290,7 @@ encode(Layout *layout, TupleTableSlot *row, Encoder encoder)
 	writers = swap_output_settings(pinned);
 	PG_TRY();
 	{
+		error_context_stack = &context; /* PG_FINALLY takes it off */
 		encoder(layout, row, &out);
 	}
 	PG_FINALLY();

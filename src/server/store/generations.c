@@ -12,6 +12,7 @@
 #include "catalog/pg_type.h"
 #include "nodes/value.h"
 #include "utils/array.h"
+#include "utils/lsyscache.h"
 
 #include "store/relations.h"
 
@@ -21,28 +22,30 @@ static List *
 scan_roles(StoreScan *scan)
 {
 	List *roles = NIL;
+	ArrayType *array = DatumGetArrayTypeP(scan_datum(scan, GENERATION_READERS));
 	Datum *elements;
 	int count;
 
-	deconstruct_array(DatumGetArrayTypeP(scan_datum(scan, GENERATION_READERS)),
-					  REGROLEOID, sizeof(Oid), true, TYPALIGN_INT, &elements, NULL,
-					  &count);
+	deconstruct_array(array, ARR_ELEMTYPE(array), sizeof(Oid), true, TYPALIGN_INT,
+					  &elements, NULL, &count);
 	for (int i = 0; i < count; i++)
 		roles = lappend_oid(roles, DatumGetObjectId(elements[i]));
 	return roles;
 }
 
 static void
-row_set_roles(Row *row, List *roles)
+row_set_roles(Row *row, Relation table, List *roles)
 {
+	Oid array_type = TupleDescAttr(RelationGetDescr(table), GENERATION_READERS)->atttypid;
 	Datum *elements = palloc(list_length(roles) * sizeof(Datum));
 	ListCell *cell;
 
 	foreach(cell, roles)
 		elements[foreach_current_index(cell)] = ObjectIdGetDatum(lfirst_oid(cell));
 	row_set_pointer(row, GENERATION_READERS,
-					construct_array(elements, list_length(roles), REGROLEOID, sizeof(Oid),
-									true, TYPALIGN_INT));
+					construct_array(elements, list_length(roles),
+									get_element_type(array_type), sizeof(Oid), true,
+									TYPALIGN_INT));
 }
 
 static Generation *
@@ -187,7 +190,7 @@ generations_follow(Oid relid, const char *from, const char *to, List *readers)
 		else
 			row.set[GENERATION_TABLE] = false;
 		if (from && !to)
-			row_set_roles(&row,
+			row_set_roles(&row, scan.table,
 						  old->restricted
 							  ? list_difference_oid(
 									readers, list_difference_oid(readers, old->readers))

@@ -5,6 +5,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -38,22 +39,50 @@ jump_after(Snapshot snapshot, int64 revision)
 	return jump;
 }
 
-static void
-delete_through(StoreIndex index, int64 revision)
+/* Returns whether there was any such row. */
+static bool
+delete_where(StoreIndex index, StrategyNumber strategy, int64 bound)
 {
 	StoreScan scan;
+	bool any = false;
 
 	scan_begin(&scan, index, RowExclusiveLock, NULL);
-	scan_where_int(&scan, 0, BTLessEqualStrategyNumber, revision);
-	while (scan_next(&scan))
+	scan_where_int(&scan, 0, strategy, bound);
+	for (; scan_next(&scan); any = true)
 		scan_delete(&scan);
 	scan_end(&scan);
+	return any;
 }
 
 void
 epochs_forget_through(int64 floor)
 {
-	delete_through(EPOCHS_BY_REVISION, floor);
+	(void) delete_where(EPOCHS_BY_REVISION, BTLessEqualStrategyNumber, floor);
+}
+
+/* The next epoch's jump will span these. */
+void
+epochs_forget_from(int64 revision)
+{
+	(void) delete_where(EPOCHS_BY_REVISION, BTGreaterEqualStrategyNumber, revision);
+}
+
+/* Each transaction has a row of its own, so that a parallel restore does not wait. */
+void
+restore_mark(void)
+{
+	Row row = {0};
+
+	row_set_int(&row, RESTORES_XID,
+				(int64) U64FromFullTransactionId(GetTopFullTransactionId()));
+	(void) row_try_insert(RESTORES, &row);
+}
+
+/* Was a dump loaded since the last call? */
+bool
+restore_take_marks(void)
+{
+	return delete_where(RESTORES_BY_XID, BTGreaterStrategyNumber, 0);
 }
 
 /* The compacted revision, as a settled commit with the time of the last real one. */
@@ -101,7 +130,7 @@ floor_write(int64 revision)
 	row_set_int(&row, COMPACTIONS_REVISION, revision);
 	row_set_int(&row, COMPACTIONS_SUPERSEDED, last.superseded);
 	row_set_int(&row, COMPACTIONS_TIME, last.time);
-	delete_through(COMPACTIONS_BY_REVISION, revision);
+	(void) delete_where(COMPACTIONS_BY_REVISION, BTLessStrategyNumber, revision);
 	row_insert(COMPACTIONS, &row);
 	return true;
 }
@@ -119,6 +148,7 @@ progress_read(Snapshot snapshot)
 			.reclaimed = scan_int(&scan, PROGRESS_RECLAIMED),
 			.reclaimed_key = text_copy(scan_text(&scan, PROGRESS_KEY)),
 			.reclaimed_bytes = scan_int(&scan, PROGRESS_BYTES),
+			.first_epoch = scan_int(&scan, PROGRESS_FIRST_EPOCH),
 		};
 	scan_end(&scan);
 	return progress;
@@ -137,6 +167,7 @@ progress_write(const Progress *progress)
 	row_set_int(&row, PROGRESS_RECLAIMED, progress->reclaimed);
 	row_set_pointer(&row, PROGRESS_KEY, progress->reclaimed_key);
 	row_set_int(&row, PROGRESS_BYTES, progress->reclaimed_bytes);
+	row_set_int(&row, PROGRESS_FIRST_EPOCH, progress->first_epoch);
 
 	scan_begin(&scan, PROGRESS_BY_ID, RowExclusiveLock, NULL);
 	if (scan_next(&scan))

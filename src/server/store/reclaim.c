@@ -134,7 +134,9 @@ reclaim_batch(Snapshot snapshot, int64 published_floor, int max_rows)
 	progress->reclaimed_bytes += reclaimer.bytes;
 	if (done)
 	{
-		*progress = (Progress){progress->settled, floor.revision, NULL, floor.superseded};
+		progress->reclaimed = floor.revision;
+		progress->reclaimed_key = NULL;
+		progress->reclaimed_bytes = floor.superseded;
 		epochs_forget_through(floor.revision);
 		generations_forget_through(floor.revision);
 	}

@@ -22,17 +22,12 @@
 #include "store/relations.h"
 
 static const char *const table_names[STORE_TABLE_COUNT] = {
-	[HISTORY] = "history",
-	[COMMITS] = "commits",
-	[EPOCHS] = "epochs",
-	[COMPACTIONS] = "compactions",
-	[PROGRESS] = "progress",
-	[PLAIN_KEYS] = "plain_keys",
-	[LEASES] = "granted_leases",
-	[LEASED_ROWS] = "leased_rows",
-	[TRACKED_TABLES] = "tracked_tables",
-	[GENERATIONS] = "generations",
-	[GRANTS] = "prefix_grants",
+	[HISTORY] = "history",		   [COMMITS] = "commits",
+	[EPOCHS] = "epochs",		   [COMPACTIONS] = "compactions",
+	[PROGRESS] = "progress",	   [RESTORES] = "restores",
+	[PLAIN_KEYS] = "plain_keys",   [LEASES] = "granted_leases",
+	[LEASED_ROWS] = "leased_rows", [TRACKED_TABLES] = "tracked_tables",
+	[GENERATIONS] = "generations", [GRANTS] = "prefix_grants",
 	[CHANNELS] = "channels",
 };
 
@@ -48,6 +43,7 @@ static const struct
 	[EPOCHS_BY_REVISION] = {EPOCHS, "epochs_pkey"},
 	[COMPACTIONS_BY_REVISION] = {COMPACTIONS, "compactions_pkey"},
 	[PROGRESS_BY_ID] = {PROGRESS, "progress_pkey"},
+	[RESTORES_BY_XID] = {RESTORES, "restores_pkey"},
 	[PLAIN_KEYS_BY_KEY] = {PLAIN_KEYS, "plain_keys_pkey"},
 	[PLAIN_KEYS_BY_LEASE] = {PLAIN_KEYS, "plain_keys_by_lease"},
 	[LEASES_BY_ID] = {LEASES, "granted_leases_pkey"},

@@ -137,7 +137,7 @@ extern void commit_write(const Commit *commit, int64 ticket, int64 rows);
 extern bool commit_find(Snapshot snapshot, int64 after, int64 up_to,
 						ScanDirection direction, Commit *commit);
 extern Commit commit_as_of(Snapshot snapshot, int64 revision);
-extern int64 commits_safe_point(Snapshot snapshot);
+extern int64 commits_safe_point(Snapshot snapshot, int64 up_to);
 
 /* horizon.c */
 typedef struct Progress
@@ -146,9 +146,13 @@ typedef struct Progress
 	int64 reclaimed;	 /* revisions up to this one are done */
 	text *reclaimed_key; /* so are the keys up to this one, in the revision after */
 	int64 reclaimed_bytes;
+	int64 first_epoch; /* older history came from a dump */
 } Progress;
 
 extern void epoch_write(const Commit *epoch, int64 safe_point);
+extern void epochs_forget_from(int64 revision);
+extern void restore_mark(void);
+extern bool restore_take_marks(void);
 extern Jump jump_after(Snapshot snapshot, int64 revision);
 extern Commit floor_read(Snapshot snapshot);
 extern bool floor_lock(bool wait);

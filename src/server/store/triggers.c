@@ -49,6 +49,13 @@ copy_trigger_row(Relation catalog, Oid trigger)
 	return tuple;
 }
 
+static bool
+is_capture_trigger(Form_pg_trigger form)
+{
+	return form->tgfoid == store_capture_function() &&
+		   trigger_name_is_ours(NameStr(form->tgname));
+}
+
 /* Returns false if there is no such trigger, or it is not one of ours. */
 bool
 trigger_describe(Oid trigger, CaptureTrigger *description)
@@ -56,8 +63,7 @@ trigger_describe(Oid trigger, CaptureTrigger *description)
 	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
 	HeapTuple tuple = copy_trigger_row(catalog, trigger);
 	Form_pg_trigger form = tuple ? (Form_pg_trigger) GETSTRUCT(tuple) : NULL;
-	bool ours = form && form->tgfoid == store_capture_function() &&
-				trigger_name_is_ours(NameStr(form->tgname));
+	bool ours = form && is_capture_trigger(form);
 
 	if (ours)
 	{
@@ -91,6 +97,7 @@ trigger_is_as_installed(const Trigger *trigger)
 			   0;
 }
 
+/* Does nothing to a trigger that is not ours. */
 void
 trigger_fire_always(Oid trigger)
 {
@@ -98,7 +105,8 @@ trigger_fire_always(Oid trigger)
 	HeapTuple tuple = copy_trigger_row(catalog, trigger);
 	Form_pg_trigger form = tuple ? (Form_pg_trigger) GETSTRUCT(tuple) : NULL;
 
-	if (form && form->tgenabled != TRIGGER_FIRES_ALWAYS)
+	if (form && form->tgenabled != TRIGGER_FIRES_ALWAYS &&
+		(is_capture_trigger(form) || store_contains(form->tgrelid)))
 	{
 		form->tgenabled = TRIGGER_FIRES_ALWAYS;
 		CatalogTupleUpdate(catalog, &tuple->t_self, tuple);

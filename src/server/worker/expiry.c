@@ -13,14 +13,19 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 #include "utils/timeout.h"
+#include "utils/timestamp.h"
 
 #include "worker/worker.h"
 
 #define MAX_BATCH 1000
 
-/* The two attempts that one slow lease can spoil take less than a second together. */
+/*
+ * Time limits.  After a group has failed, each of its leases gets a quick
+ * attempt, which lets the innocent go.  The others get full ones, in turn.
+ */
 #define GROUP_TIME_MS 250
-#define SINGLE_TIME_MS 700
+#define QUICK_TIME_MS 50
+#define FULL_TIME_MS 700
 #define ROWS_PER_EXTRA_MS 10
 
 /* Single attempts stop for the round after this long, to let fresh leases through. */
@@ -36,6 +41,7 @@ typedef struct Expiring
 {
 	DueLease lease;
 	int rows;
+	bool failed_alone; /* in an earlier round */
 	bool ended;
 	const char *error; /* why an attempt at this lease alone failed */
 	int64 spent;	   /* on that attempt */
@@ -51,12 +57,15 @@ static void
 end_if_plain(Space *space, Expiring *expiring)
 {
 	int64 id = expiring->lease.id;
+	StoredLease stored;
 	List *keys;
 	Probe probe;
 
 	if (!guard_await_attachers(id, false))
 		return;
 	expiring->rows = list_length(leased_rows_of(id));
+	expiring->failed_alone =
+		expiring->lease.attempts > 0 && lease_read(id, &stored) && stored.ended;
 	keys = plain_keys_of_lease(id);
 	if (expiring->rows > 0 || !ending_lock_keys(id, keys, false))
 		return;
@@ -90,20 +99,32 @@ end_plain_leases(Space *space, void *batch)
 	ForceSyncCommit();
 }
 
+/* Was it in a group that failed, and has had no attempt of its own? */
+static bool
+is_suspect(const Expiring *expiring)
+{
+	return expiring->rows > 0 && expiring->lease.attempts > 0 && !expiring->failed_alone;
+}
+
 static void
 end_leases_with_rows(Space *space, void *arg)
 {
 	List *group = arg;
 	LeaseTerms *terms = palloc(list_length(group) * sizeof(LeaseTerms));
 	bool single = list_length(group) == 1;
-	int time_limit = single ? SINGLE_TIME_MS : GROUP_TIME_MS;
+	int time_limit = !single					   ? GROUP_TIME_MS
+					 : is_suspect(linitial(group)) ? QUICK_TIME_MS
+												   : FULL_TIME_MS;
 	int count = 0;
 	ListCell *cell;
 
 	foreach(cell, group)
 		time_limit += ((Expiring *) lfirst(cell))->rows / ROWS_PER_EXTRA_MS;
 	setting_for_transaction("lock_timeout", single ? "50ms" : "5ms");
-	enable_timeout_after(STATEMENT_TIMEOUT, time_limit);
+	/* It repeats, since a trigger can catch a cancel. */
+	enable_timeout_every(STATEMENT_TIMEOUT,
+						 TimestampTzPlusMilliseconds(GetCurrentTimestamp(), time_limit),
+						 10);
 
 	foreach(cell, group)
 	{
@@ -143,30 +164,32 @@ attempt_with_rows(Space *space, List *group)
 	}
 }
 
+/* Fresh leases come first, then suspects, and last those that are known to be hard. */
 static void
 end_those_with_rows(Space *space, List *batch)
 {
 	int64 budget_end = clock_after(SINGLES_BUDGET);
 	List *fresh = NIL;
+	List *suspects = NIL;
+	List *hard = NIL;
 	ListCell *cell;
 
 	foreach(cell, batch)
 	{
 		Expiring *expiring = lfirst(cell);
+		List **list = is_suspect(expiring)	   ? &suspects
+					  : expiring->failed_alone ? &hard
+											   : &fresh;
 
-		if (expiring->rows > 0 && expiring->lease.attempts == 0)
-			fresh = lappend(fresh, expiring);
+		if (expiring->rows > 0)
+			*list = lappend(*list, expiring);
 	}
 	if (fresh != NIL)
 		attempt_with_rows(space, fresh);
-
-	foreach(cell, batch)
+	foreach(cell, suspects != NIL ? suspects : hard)
 	{
-		Expiring *expiring = lfirst(cell);
-
-		if (expiring->rows > 0 && expiring->lease.attempts > 0 &&
-			clock_now() < budget_end)
-			attempt_with_rows(space, list_make1(expiring));
+		if (clock_now() < budget_end)
+			attempt_with_rows(space, list_make1(lfirst(cell)));
 	}
 }
 
@@ -178,6 +201,7 @@ is_out_of_patience(const Expiring *expiring)
 	if (expiring->ended || expiring->error)
 		return !expiring->ended;
 	return expiring->lease.attempts >= 3 &&
+		   !(expiring->failed_alone && expiring->rows > 0) &&
 		   late > (expiring->rows > 0 ? PATIENCE_FOR_ROWS : PATIENCE_FOR_KEYS);
 }
 
@@ -213,7 +237,7 @@ retry_pause(const Expiring *expiring)
 	int64 backoff = MILLISECONDS(1) << Min(expiring->lease.attempts, 20);
 
 	if (expiring->rows > 0 && expiring->error == NULL)
-		return MILLISECONDS(1); /* it has not had its turn */
+		return expiring->failed_alone ? SINGLES_BUDGET : 0; /* it has not had its turn */
 	return Max(Min(backoff, LONGEST_RETRY_PAUSE), Min(10 * expiring->spent, SECONDS(5)));
 }
 

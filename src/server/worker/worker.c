@@ -107,7 +107,7 @@ worker_try(Space *space, Work work, void *arg)
 void
 setting_for_transaction(const char *name, const char *value)
 {
-	(void) set_config_option(name, value, PGC_SUSET, PGC_S_OVERRIDE, GUC_ACTION_LOCAL,
+	(void) set_config_option(name, value, PGC_SUSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
 							 true, 0, false);
 }
 
