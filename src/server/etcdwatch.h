@@ -63,6 +63,16 @@ text_size(const text *value)
 	return value ? (int) VARSIZE_ANY_EXHDR(value) : 0;
 }
 
+/* Copy into a buffer that has room for so many bytes, and cut off the rest. */
+static inline void
+text_set(text *into, const text *value, int room)
+{
+	int size = Min(text_size(value), room);
+
+	SET_VARSIZE(into, VARHDRSZ + size);
+	memcpy(VARDATA(into), VARDATA_ANY(value), size);
+}
+
 /* The arguments for a "%.*s" that prints a key. */
 #define KEY_ARGS(key) text_size(key), VARDATA_ANY(key)
 

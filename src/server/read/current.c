@@ -118,18 +118,26 @@ read_check_usable(const ReadPoint *point, int64 revision, int64 oldest_needed)
 			 errhint("Load the keys again, and watch from the revision of that load.")));
 }
 
-/* Sleep until a standby has replayed more than the last read saw.  It tells nobody. */
-void
+/*
+ * Sleep until a standby has replayed more than the last read saw, of which it
+ * tells nobody.  Returns false if replay is stuck within a record.  It may be
+ * waiting for this statement's snapshot, so the caller had better end.
+ */
+bool
 read_await_replay(int64 deadline)
 {
 	int64 pause = FIRST_REPLAY_POLL;
+	int polls_in_record = 0;
 
 	do
 	{
+		if (GetCurrentReplayRecPtr(NULL) != replayed && ++polls_in_record > 2)
+			return false;
 		sleep_until(Min(deadline, clock_after(pause)), WAIT_EVENTS);
 		pause = Min(2 * pause, LAST_REPLAY_POLL);
 	} while (GetXLogReplayRecPtr(NULL) == replayed && RecoveryInProgress() &&
 			 clock_now() < deadline);
+	return true;
 }
 
 /* Under REPEATABLE READ, a revision that the transaction's snapshot wholly contains. */

@@ -112,10 +112,7 @@ offer(Batch *batch, int64 revision, const Event *event)
 	batch->bytes += size;
 	batch->last_revision = revision;
 	if (reader->split)
-	{
-		key_check_size(text_size(event->key));
-		memcpy(batch->last_key, event->key, VARSIZE_ANY(event->key));
-	}
+		text_set(batch->last_key, event->key, MAX_KEY_BYTES);
 }
 
 static bool

@@ -203,7 +203,7 @@ key_read(text *key, int64 at_revision, Version *version, PlainKey *lock)
 	{
 		read_end(&point);
 		if (point.standby)
-			read_await_replay(NEVER);
+			(void) read_await_replay(NEVER);
 		else
 			(void) head_await(point.space, version->revision, NEVER);
 		read_begin(&point, 0, NEVER);

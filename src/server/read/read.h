@@ -28,7 +28,7 @@ extern void read_check_not_future(const ReadPoint *point, int64 revision);
 extern void read_check_usable(const ReadPoint *point, int64 revision,
 							  int64 oldest_needed);
 extern int64 read_first_not_lost(const ReadPoint *point, int64 revision);
-extern void read_await_replay(int64 deadline);
+extern bool read_await_replay(int64 deadline);
 extern int64 read_current_revision(void);
 
 /* range.c.  A version that is the transaction's own has revision zero. */

@@ -18,16 +18,16 @@ named_revision(const EventReader *reader)
 	return reader->after + (reader->after_key != NULL);
 }
 
-static void
+/* Returns false if the call must wait no longer. */
+static bool
 wait_for_more(EventReader *reader, const ReadPoint *point, int64 deadline)
 {
 	if (point->standby)
-		read_await_replay(deadline);
-	else if (named_revision(reader) > point->head)
-		(void) head_await(point->space, named_revision(reader), deadline);
-	else
-		reader->after =
-			watcher_sleep(point->space, &reader->range, reader->after, deadline);
+		return read_await_replay(deadline);
+	if (named_revision(reader) > point->head)
+		return head_await(point->space, named_revision(reader), deadline);
+	reader->after = watcher_sleep(point->space, &reader->range, reader->after, deadline);
+	return true;
 }
 
 static bool
@@ -52,7 +52,8 @@ read_until(EventReader *reader, int64 deadline, int64 limit)
 
 		if (reader->delivered > 0 || more || last_try)
 			return more;
-		wait_for_more(reader, &point, deadline);
+		if (!wait_for_more(reader, &point, deadline))
+			deadline = 0;
 	}
 }
 

@@ -86,16 +86,6 @@ my_slot(void)
 	return &shared->slots[MyProc - ProcGlobal->allProcs];
 }
 
-/* Bytes of "value" go to "into" only as far as "room" lasts. */
-static inline void
-shared_text_set(text *into, const text *value, int room)
-{
-	int size = Min(text_size(value), room);
-
-	SET_VARSIZE(into, VARHDRSZ + size);
-	memcpy(VARDATA(into), VARDATA_ANY(value), size);
-}
-
 /* area.c */
 extern dsa_area *shared_area(void);
 extern dshash_table *shared_deadlines(void);

@@ -81,7 +81,7 @@ append_text(StringInfo record, const text *value)
 	int size = (int) logged_text_size(value);
 
 	enlargeStringInfo(record, size);
-	shared_text_set((text *) (record->data + record->len), value, size);
+	text_set((text *) (record->data + record->len), value, size);
 	record->len += size;
 }
 

@@ -42,7 +42,7 @@ queue_join(Space *space, const text *name, int64 lease)
 {
 	Slot *slot = my_slot();
 
-	shared_text_set(&slot->name.value, name, MAX_KEY_BYTES);
+	text_set(&slot->name.value, name, MAX_KEY_BYTES);
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	slot->space_id = space->id;
 	slot->queue_lease = lease;

@@ -133,7 +133,6 @@ extern void shared_require(void);
 extern Space *space_attach(Oid extension);
 extern Space *space_find(Oid extension);
 extern void space_release(Oid database, Oid extension);
-extern void space_release_others(List *databases);
 extern void space_mark_restoring(Space *space);
 extern void space_mark_committed(Space *space);
 

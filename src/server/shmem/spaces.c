@@ -11,6 +11,7 @@
 
 #include "access/xlog.h"
 #include "miscadmin.h"
+#include "utils/syscache.h"
 
 #include "shmem/internal.h"
 
@@ -81,30 +82,6 @@ space_find(Oid extension)
 	return space;
 }
 
-/* This database's space, which is made if need be. */
-Space *
-space_attach(Oid extension)
-{
-	static Space *attached = NULL;
-	Space *space = attached;
-
-	if (space && space->id != 0 && space->extension == extension)
-		return space;
-
-	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	space = find_locked(extension);
-	if (space == NULL && (space = find_free_locked()) != NULL)
-		initialize(space, extension);
-	LWLockRelease(shared->lock);
-
-	if (space == NULL)
-		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-						errmsg("too many databases use etcdwatch"),
-						errhint("Increase etcdwatch.max_databases.")));
-	attached = space;
-	return space;
-}
-
 static void
 release(Space *space, bool database_gone)
 {
@@ -132,17 +109,49 @@ space_release(Oid database, Oid extension)
 	}
 }
 
-/* Forget the databases whose DROP this server replayed as a standby. */
-void
-space_release_others(List *databases)
+/* A standby replays DROP DATABASE unseen. */
+static void
+release_dropped_databases(void)
 {
 	for_each_space(space)
 	{
-		/* One that is in use was created after the list was made. */
-		if (OidIsValid(space->database) && space->phase == SPACE_COLD && !space->wanted &&
-			!list_member_oid(databases, space->database))
-			release(space, true);
+		Oid database = space->database;
+
+		if (OidIsValid(database) &&
+			!SearchSysCacheExists1(DATABASEOID, ObjectIdGetDatum(database)))
+			space_release(database, InvalidOid);
 	}
+}
+
+static Space *
+find_or_make(Oid extension)
+{
+	Space *space;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	space = find_locked(extension);
+	if (space == NULL && (space = find_free_locked()) != NULL)
+		initialize(space, extension);
+	LWLockRelease(shared->lock);
+	return space;
+}
+
+/* This database's space, which is made if need be. */
+Space *
+space_attach(Oid extension)
+{
+	static Space *attached = NULL;
+
+	if (attached && attached->id != 0 && attached->extension == extension)
+		return attached;
+
+	if ((attached = find_or_make(extension)) == NULL)
+		release_dropped_databases();
+	if (attached == NULL && (attached = find_or_make(extension)) == NULL)
+		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+						errmsg("too many databases use etcdwatch"),
+						errhint("Increase etcdwatch.max_databases.")));
+	return attached;
 }
 
 void

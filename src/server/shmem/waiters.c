@@ -80,9 +80,9 @@ set_range(Slot *slot, const KeyRange *range)
 	if (text_size(high) > BOUND_BYTES)
 		high = range_of_prefix(cstring_to_text_with_len(VARDATA_ANY(high), BOUND_BYTES))
 				   .high;
-	shared_text_set(&slot->low.value, range->low, BOUND_BYTES);
+	text_set(&slot->low.value, range->low, BOUND_BYTES);
 	if (high)
-		shared_text_set(&slot->high.value, high, BOUND_BYTES);
+		text_set(&slot->high.value, high, BOUND_BYTES);
 	slot->has_high = high != NULL;
 }
 
@@ -180,7 +180,7 @@ watcher_begin(Space *space, const text *prefix, int64 after_revision)
 						NULL};
 
 	/* Nobody reads the name while watches_space is zero. */
-	shared_text_set(&slot->name.value, prefix, MAX_KEY_BYTES);
+	text_set(&slot->name.value, prefix, MAX_KEY_BYTES);
 	SpinLockAcquire(&slot->mutex);
 	slot->watch = info;
 	slot->watches_space = space->id;
@@ -212,7 +212,7 @@ watchers_list(Space *space)
 		if (slot->watches_space == space->id)
 		{
 			seen = slot->watch;
-			shared_text_set(&prefix.value, &slot->name.value, MAX_KEY_BYTES);
+			text_set(&prefix.value, &slot->name.value, MAX_KEY_BYTES);
 		}
 		SpinLockRelease(&slot->mutex);
 

@@ -121,7 +121,7 @@ commits_begin(CommitScan *commits, Snapshot snapshot, int64 after, int64 up_to,
 {
 	scan_begin(&commits->small, HISTORY_BY_TICKET, AccessShareLock, snapshot);
 	commits->small.direction = direction;
-	commits->small.reads_entries = true;
+	scan_read_entries(&commits->small);
 	commits->low_ticket = SMALL_TICKET(after);
 	commits->high_ticket = up_to == NEVER ? NEVER : SMALL_TICKET(up_to) + 1;
 	seek_small(commits);

@@ -21,6 +21,8 @@ enum
 /* A new descent costs about as much as this many steps in the index. */
 #define MAX_STEPS 100
 
+#define MISSES_BEFORE_GAP 16
+
 /* Pass NEVER to read the newest version that the snapshot sees. */
 void
 history_open(HistoryCursor *cursor, Snapshot snapshot, int64 at_revision)
@@ -28,7 +30,8 @@ history_open(HistoryCursor *cursor, Snapshot snapshot, int64 at_revision)
 	scan_begin(&cursor->scan, HISTORY_BY_KEY, AccessShareLock, snapshot);
 	cursor->memo = (TicketMemo){0};
 	cursor->at_revision = at_revision;
-	cursor->done.data = NULL;
+	cursor->misses = 0;
+	cursor->gap.low = NULL;
 }
 
 void
@@ -69,9 +72,8 @@ history_value(HistoryCursor *cursor)
 	return scan_text(&cursor->scan, HISTORY_VALUE);
 }
 
-/* Find the version of one key, which may be a delete. */
-bool
-history_find(HistoryCursor *cursor, text *key, Version *version)
+static bool
+find_version(HistoryCursor *cursor, text *key, Version *version)
 {
 	StoreScan *scan = &cursor->scan;
 
@@ -88,45 +90,70 @@ history_find(HistoryCursor *cursor, text *key, Version *version)
 	return false;
 }
 
+/* Remember how far the index is empty after a key. */
+static void
+measure_gap(HistoryCursor *cursor, text *key)
+{
+	StoreScan *scan = &cursor->scan;
+	MemoryContext caller = MemoryContextSwitchTo(scan->slot->tts_mcxt);
+
+	if (cursor->gap.low)
+		pfree(cursor->gap.low);
+	if (cursor->gap.low && cursor->gap.high)
+		pfree(cursor->gap.high);
+	cursor->gap = (KeyRange){key_successor(key), NULL};
+
+	scan_reset(scan);
+	scan_read_entries(scan);
+	scan_where_in(scan, BY_KEY_KEY, &cursor->gap);
+	if (scan_next_entry(scan))
+		cursor->gap.high = text_copy(scan_entry_text(scan, BY_KEY_KEY));
+	MemoryContextSwitchTo(caller);
+}
+
+/* Find the version of one key, which may be a delete. */
+bool
+history_find(HistoryCursor *cursor, text *key, Version *version)
+{
+	if (cursor->gap.low && range_has_key(&cursor->gap, key))
+		return false;
+	if (find_version(cursor, key, version))
+	{
+		cursor->misses = 0;
+		return true;
+	}
+
+	/* A bulk load asks for new keys in order, and most need no descent. */
+	if (++cursor->misses % MISSES_BEFORE_GAP == 0)
+		measure_gap(cursor, key);
+	return false;
+}
+
 /* Prepare history_next() to walk a range. */
 void
 history_seek(HistoryCursor *cursor, const KeyRange *range)
 {
 	cursor->range = *range;
-	cursor->scan.reads_entries = true;
+	cursor->done = palloc(VARHDRSZ + MAX_KEY_BYTES);
+	cursor->after_done = palloc(VARHDRSZ + MAX_KEY_BYTES + 1);
+	SET_VARSIZE(cursor->done, VARHDRSZ);
+
 	scan_reset(&cursor->scan);
+	scan_read_entries(&cursor->scan);
 	scan_where_in(&cursor->scan, BY_KEY_KEY, range);
-
-	initStringInfo(&cursor->done);
-	enlargeStringInfo(&cursor->done, 2 * MAXALIGN(VARHDRSZ + MAX_KEY_BYTES + 1));
-	SET_VARSIZE(cursor->done.data, VARHDRSZ);
-}
-
-static text *
-done_key(HistoryCursor *cursor)
-{
-	return (text *) cursor->done.data;
-}
-
-static void
-set_done(HistoryCursor *cursor, const text *key)
-{
-	key_check_size(text_size(key));
-	SET_VARSIZE(done_key(cursor), VARHDRSZ + text_size(key));
-	memcpy(VARDATA(done_key(cursor)), VARDATA_ANY(key), text_size(key));
 }
 
 /* Descend anew, to the key after the one that is done. */
 static void
 skip_done_key(HistoryCursor *cursor)
 {
-	text *bound = (text *) (cursor->done.data + MAXALIGN(VARHDRSZ + MAX_KEY_BYTES + 1));
-	int size = (int) VARSIZE(done_key(cursor));
+	int size = text_size(cursor->done);
 
-	memcpy(bound, done_key(cursor), size);
-	((char *) bound)[size] = '\0';
-	SET_VARSIZE(bound, size + 1);
-	cursor->range.low = bound;
+	text_set(cursor->after_done, cursor->done, MAX_KEY_BYTES);
+	VARDATA(cursor->after_done)[size] = '\0';
+	SET_VARSIZE(cursor->after_done, VARHDRSZ + size + 1);
+
+	cursor->range.low = cursor->after_done;
 	scan_reset(&cursor->scan);
 	scan_where_in(&cursor->scan, BY_KEY_KEY, &cursor->range);
 }
@@ -147,7 +174,7 @@ history_next(HistoryCursor *cursor, Version *version)
 		text *key = scan_entry_text(scan, BY_KEY_KEY);
 		bool found;
 
-		if (key_compare(key, done_key(cursor)) == 0)
+		if (key_compare(key, cursor->done) == 0)
 		{
 			if (++steps > MAX_STEPS)
 			{
@@ -159,15 +186,15 @@ history_next(HistoryCursor *cursor, Version *version)
 
 		if (scan_entry_int(scan, BY_KEY_TICKET) / 2 <= cursor->at_revision)
 		{
-			if (!fetch_version(cursor, done_key(cursor), version))
+			if (!fetch_version(cursor, cursor->done, version))
 				continue;
-			set_done(cursor, key);
+			text_set(cursor->done, key, MAX_KEY_BYTES);
 			found = true;
 		}
 		else if (++steps > MAX_STEPS)
 		{
-			set_done(cursor, key);
-			found = history_find(cursor, done_key(cursor), version);
+			text_set(cursor->done, key, MAX_KEY_BYTES);
+			found = find_version(cursor, cursor->done, version);
 			skip_done_key(cursor);
 		}
 		else

@@ -147,6 +147,7 @@ extern void scan_where(StoreScan *scan, int index_column, StrategyNumber strateg
 extern void scan_where_int(StoreScan *scan, int index_column, StrategyNumber strategy,
 						   int64 value);
 extern void scan_where_in(StoreScan *scan, int index_column, const KeyRange *range);
+extern void scan_read_entries(StoreScan *scan);
 extern void scan_reset(StoreScan *scan);
 extern bool scan_next(StoreScan *scan);
 extern bool scan_next_entry(StoreScan *scan);

@@ -56,6 +56,13 @@ scan_reset(StoreScan *scan)
 	scan->positioned = false;
 }
 
+/* Call this before a scan starts, to use scan_entry_int() and scan_entry_text(). */
+void
+scan_read_entries(StoreScan *scan)
+{
+	scan->reads_entries = true;
+}
+
 static RegProcedure
 comparison(Oid type, StrategyNumber strategy)
 {
@@ -125,8 +132,8 @@ position(StoreScan *scan)
 	{
 		scan->descriptor = index_scan_open(scan->table, scan->index, fetch_snapshot(scan),
 										   scan->key_count);
-		scan->descriptor->xs_want_itup = scan->reads_entries;
 	}
+	scan->descriptor->xs_want_itup = scan->reads_entries;
 	index_rescan(scan->descriptor, scan->keys, scan->key_count, NULL, 0);
 	scan->positioned = true;
 }

@@ -36,7 +36,7 @@ typedef struct StoreScan
 	ScanKeyData keys[4];
 	int key_count;
 	ScanDirection direction;
-	bool reads_entries; /* will scan_entry_int() or scan_entry_text() be used? */
+	bool reads_entries;
 	bool positioned;
 } StoreScan;
 
@@ -79,8 +79,14 @@ typedef struct HistoryCursor
 	StoreScan scan;
 	TicketMemo memo;
 	int64 at_revision;
+	/* For history_next().  Each text has room for any key. */
 	KeyRange range;
-	StringInfoData done; /* as text: the key whose older versions are to be skipped */
+	text *done; /* the key whose older versions are to be skipped */
+	text *after_done;
+
+	/* For history_find() */
+	int misses;	  /* in a row */
+	KeyRange gap; /* holds no key at all, if its low end is set */
 } HistoryCursor;
 
 static inline bool

@@ -26,7 +26,8 @@ restart(Timeline *timeline, StoreScan *scan, StoreIndex index)
 		MemoryContext caller = MemoryContextSwitchTo(timeline->context);
 
 		scan_begin(scan, index, timeline->mode, timeline->snapshot);
-		scan->reads_entries = index == HISTORY_BY_TICKET && scan != &timeline->before;
+		if (scan == &timeline->small || scan == &timeline->lookup)
+			scan_read_entries(scan);
 		MemoryContextSwitchTo(caller);
 	}
 	scan_reset(scan);

@@ -63,7 +63,6 @@ static void
 list_databases(void)
 {
 	MemoryContext outer = CurrentMemoryContext;
-	List *all = NIL;
 	TableScanDesc scan;
 	Relation catalog;
 	HeapTuple tuple;
@@ -76,8 +75,6 @@ list_databases(void)
 	{
 		Form_pg_database database = (Form_pg_database) GETSTRUCT(tuple);
 
-		all = lappend_oid(all, database->oid);
-
 		/* A limit below -1 marks a database whose DROP was interrupted. */
 		if (database->datallowconn && database->datconnlimit >= -1)
 			unvisited = lappend_oid(unvisited, database->oid);
@@ -86,8 +83,6 @@ list_databases(void)
 	table_close(catalog, AccessShareLock);
 	CommitTransactionCommand();
 	MemoryContextSwitchTo(outer);
-
-	space_release_others(all);
 }
 
 static bool
