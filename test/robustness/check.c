@@ -90,7 +90,8 @@ static void
 describe_run(const Model *model)
 {
 	int64_t outcomes[OUTCOME_ERROR + 1] = {0};
-	int64_t on_standby = 0, dark = 0, lost = 0, resumed = 0, refused = 0;
+	int64_t lost[ENDING_FAILOVER + 1] = {0};
+	int64_t on_standby = 0, dark = 0, resumed = 0, refused = 0;
 
 	FOR_EACH_OP(op, model)
 	{
@@ -103,14 +104,18 @@ describe_run(const Model *model)
 		refused += old_cursor && op->outcome == OUTCOME_GONE;
 	}
 	FOR_EACH_COMMIT(commit, model)
-		lost += commit->lost_in != NEVER;
+	{
+		if (commit->lost_in != NEVER)
+			lost[model->eras[commit->lost_in - 1].ending]++;
+	}
 
 	print_count((int64_t) model->recording->op_count, "operations");
 	print_count(on_standby, "  on a standby");
 	print_count(outcomes[OUTCOME_UNKNOWN], "  of unknown outcome");
 	print_count(dark, "  in the dark, and judged only in part");
 	print_count((int64_t) model->commit_count, "revisions");
-	print_count(lost, "  seen and then lost");
+	print_count(lost[ENDING_CRASH], "  seen, then lost in a crash");
+	print_count(lost[ENDING_FAILOVER], "  seen, then lost in a failover");
 	print_count(model->last_era, "eras");
 	print_count(resumed, "cursors of an earlier era that went on");
 	print_count(refused, "cursors of an earlier era that raised WL001");

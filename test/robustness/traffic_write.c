@@ -130,7 +130,7 @@ write_begin(Session *session)
 	Op op = session_begin(session, OP_WRITE);
 
 	session_query(session, &op, "BEGIN", "");
-	op.flushed = one_in(&session->random, 8);
+	op.flushed = one_in(&session->random, 100); /* rarely, as it saves all before it */
 	if (op.flushed)
 		session_query(session, &op, "SET LOCAL synchronous_commit = on", "");
 	return op;
