@@ -87,26 +87,33 @@ for_each_lease(Verdict *verdict, const Model *model,
 	free(mentions);
 }
 
-/*
- * Whether the lease may have ended by a time in an era. Promises of an earlier primary
- * do not count, as a failover can lose them.
- */
+/* Promises of an earlier primary do not count, as a failover can lose them. */
+static bool
+may_have_expired(const Model *model, const Lease *lease, int64_t time, int64_t era)
+{
+	for (size_t i = 0; i < lease->use_count; i++)
+	{
+		const Op *op = lease->uses[i].op;
+
+		if ((op->kind == OP_GRANT || op->kind == OP_RENEW) && op->outcome == OUTCOME_OK &&
+			op->era <= era && model->eras[op->era].reign == model->eras[era].reign &&
+			time < op->start + lease->grant->ttl)
+			return false;
+	}
+	return true;
+}
+
 static bool
 may_have_ended(const Model *model, const Lease *lease, int64_t time, int64_t era)
 {
-	bool promised = false;
-
 	for (size_t i = 0; i < lease->use_count; i++)
 	{
 		const Op *op = lease->uses[i].op;
 
 		if (op->kind == OP_REVOKE && op->outcome <= OUTCOME_UNKNOWN && op->start <= time)
 			return true;
-		if ((op->kind == OP_GRANT || op->kind == OP_RENEW) && op->outcome == OUTCOME_OK &&
-			op->era <= era && model->eras[op->era].reign == model->eras[era].reign)
-			promised |= time < op->start + lease->grant->ttl;
 	}
-	return !promised;
+	return may_have_expired(model, lease, time, era);
 }
 
 static int64_t
@@ -205,6 +212,10 @@ was_busy(const Model *model, const Lease *lease, const Commit *end, int64_t key)
 
 	for (const Op *op = lease->grant; op < last; op++)
 	{
+		/* A revoke that waits past the deadline holds keys against the worker. */
+		if (op->kind == OP_REVOKE && op->lease == lease->id && op->start <= seen &&
+			may_have_expired(model, lease, smaller(op->end, seen), op->era))
+			return true;
 		if (op->kind != OP_WRITE || op->start > seen ||
 			!may_have_ended(model, lease, op->end, op->era))
 			continue;
