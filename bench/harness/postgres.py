@@ -23,6 +23,9 @@ SETTINGS = {
     "unix_socket_directories": "",
 }
 
+# For a cluster whose shared memory is to be measured.
+SYSV = {"shared_memory_type": "sysv", "dynamic_shared_memory_type": "sysv"}
+
 END_OF_REPLY = "-- end of reply"
 
 

@@ -82,9 +82,21 @@ def _bytes_of(field: str, table: str) -> int:
     return sum(1024 * int(row[1]) for row in rows if row[0] == f"{field}:")
 
 
-def memory(pid: int, field: str = "Pss") -> int:
-    """Of a process and its children, with each shared page counted once."""
+def mapped_memory(pid: int, field: str) -> int:
+    """Of a process and its children, with each page counted once."""
     return sum(_bytes_of(field, _read(each, "smaps_rollup")) for each in family(pid))
+
+
+def shared_memory(pid: int) -> int:
+    """
+    What is resident of their System V segments. The figures of the processes would
+    leave out the pages that only a process which has ended had touched.
+    """
+    mappings = "".join(_read(each, "maps") for each in family(pid)).splitlines()
+    segments = {line.split()[4] for line in mappings if "/SYSV" in line}
+    heading, *rows = map(str.split, Path("/proc/sysvipc/shm").read_text().splitlines())
+    shmid, rss = heading.index("shmid"), heading.index("rss")
+    return sum(int(row[rss]) for row in rows if row[shmid] in segments)
 
 
 def with_peak_memory(pid: int, work: Callable[[], Results]) -> Results:

@@ -85,7 +85,7 @@ meter_record(double began, int64_t items)
 		closed_at = time;
 		buffer_append(&latencies, &latency, sizeof latency);
 	}
-	else if (time >= warm_at)
+	else if (time >= warm_at && all_items >= options.warmup_items)
 		meter_end_warmup();
 }
 

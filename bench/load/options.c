@@ -33,6 +33,7 @@ static const Option known[] = {
 	{"clients", .integer = &options.clients, .minimum = 1},
 	{"watchers", .integer = &options.watchers},
 	{"warmup", .real = &options.warmup},
+	{"warmup_items", .integer = &options.warmup_items},
 	{"seconds", .real = &options.seconds},
 	{"count", .integer = &options.count},
 	{"prefix", .text = &options.prefix},

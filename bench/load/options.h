@@ -12,9 +12,10 @@ typedef struct Options
 
 	int64_t clients;
 	int64_t watchers;
-	double warmup;	/* seconds that are not measured */
-	double seconds; /* seconds that are */
-	int64_t count;	/* operations, events or rows, as the workload says */
+	double warmup;		  /* seconds that are not measured */
+	int64_t warmup_items; /* and the warm-up lasts at least for so many items */
+	double seconds;		  /* seconds that are measured */
+	int64_t count;		  /* operations, events or rows, as the workload says */
 
 	const char *prefix;
 	int64_t keys;	   /* the keys are the prefix and the numbers below this one */

@@ -147,13 +147,17 @@ run_cas(void)
 static void
 send_sql(Client *client)
 {
+	int64_t statement = client->request.operation == OP_SQL
+							? client->request.count + 1
+							: random_below(options.statement_count);
+
 	if (meter_running())
 		client_send(client, (Request){.operation = OP_SQL,
-									  .count = issued++ % options.statement_count,
+									  .count = statement % options.statement_count,
 									  .number = random_below(options.keys)});
 }
 
-/* Runs the statements in turn. Each must return or change exactly one row. */
+/* Each client runs the statements in turn. They must return or change exactly one row. */
 void
 run_sql(void)
 {

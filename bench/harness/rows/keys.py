@@ -6,7 +6,8 @@ from collections.abc import Callable
 from .. import etcd
 from ..figures import Rounds
 from ..lab import FEW_ROUNDS, Figures, Lab, progress
-from ..processes import Results, memory, require
+from ..postgres import SYSV
+from ..processes import Results, mapped_memory, require, shared_memory
 from ..store import Store
 
 PAGE = 1000
@@ -148,17 +149,20 @@ def footprint(lab: Lab) -> Figures:
         store.load("fill", count=lab.keys, clients=16, warmup=0)
         store.audit()
         lab.settle()
+        pid = store.server_pid()
+        private = mapped_memory(pid, "Pss_Anon")
+        others = mapped_memory(pid, "Pss_File") + shared_memory(pid)
         return {
             "wal_bytes": (store.wal_bytes() - wal) / lab.keys,
             "disk_bytes": (store.disk_bytes() - disk) / lab.keys,
-            "resident_bytes": memory(store.server_pid()),
-            "private_bytes": memory(store.server_pid(), "Pss_Anon"),
+            "resident_bytes": private + others,
+            "private_bytes": private,
         }
 
-    rounds = lab.beside_etcd(lab.stores(lab.cluster()), turn, most_rounds=1)
+    rounds = lab.beside_etcd(lab.stores(lab.cluster(SYSV)), turn, most_rounds=1)
     yield rounds.figure("WAL written for a `put`", "B WAL")
     yield rounds.figure("storage taken by a `put`", "B disk")
-    yield rounds.figure("memory with 2 versions a key, caches included", "MB resident")
+    yield rounds.figure("memory with 2 versions a key", "MB resident")
     yield rounds.figure("memory with 2 versions a key", "MB private")
 
 

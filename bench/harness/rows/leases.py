@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 from ..figures import Figure, Rounds
 from ..lab import FEW_ROUNDS, Figures, Lab
-from ..processes import Results, cpu_seconds, memory
+from ..postgres import SYSV
+from ..processes import Results, cpu_seconds, shared_memory
 from ..store import Store
 
 LEASES = 1000
@@ -77,7 +78,7 @@ class Leaseholder:
             "shared_buffers": "32MB",
             "etcdwatch.max_leases": str(leases + 50_000),
         }
-        self.database = lab.database(lab.cluster(settings))
+        self.database = lab.database(lab.cluster(SYSV | settings))
         self.database.defaults["leases"] = leases
         self.granted = 0
         session = self.database.session
@@ -86,7 +87,7 @@ class Leaseholder:
             "INSERT INTO ballast"
             " SELECT repeat('x', 1000) FROM generate_series(1, 50000)"
         )
-        before = memory(self.database.server_pid(), "Pss_Shmem")
+        before = shared_memory(self.database.server_pid())
         while self.granted < leases:
             first = self.granted + 1
             self.granted = min(leases, self.granted + GRANTS_PER_TRANSACTION)
@@ -95,7 +96,7 @@ class Leaseholder:
                 f" FROM generate_series({first}, {self.granted}) AS id"
             )
             self.renew_all()
-        after = memory(self.database.server_pid(), "Pss_Shmem")
+        after = shared_memory(self.database.server_pid())
         self.bytes_each = (after - before) / leases
         self.database.finish_setup()
 

@@ -185,8 +185,11 @@ def thousand_tables(lab: Lab) -> Figures:
         crowded.session.sql(f"SELECT etcdwatch.subscribe('{name}', '/public/{name}/')")
     plain = Upserts(empty, tracked.names, 10)
 
-    # Few clients and a long warm-up: each backend must first meet every table.
-    rounds = compare_upserts(lab, tracked, "untracked", plain, clients=2, warmup=2)
+    # Each backend plans a statement six times before it keeps the plan.
+    warmup = 2 * 7 * len(numbers)
+    rounds = compare_upserts(
+        lab, tracked, "untracked", plain, clients=2, warmup_items=warmup
+    )
     yield rounds.figure("upserts over 1,000 tracked and subscribed tables, 2 clients")
 
     for database in crowded, empty:
