@@ -32,6 +32,9 @@ SELECT compact(:r2);
 ROLLBACK;
 SELECT is(compacted_revision(), 0::bigint, 'a compaction that rolls back changes nothing');
 
+SELECT compact(:r0 - 1000000000);
+SELECT lives_ok($$SELECT watch('', compacted_revision())$$, 'the floor is a cursor even if compact named no revision');
+
 SELECT compact(:r1);
 SELECT is(compacted_revision(), :r1, 'compacted_revision tells the floor');
 SELECT is(compacted_revision, :r1, 'so does status') FROM status;

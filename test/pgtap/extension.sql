@@ -56,6 +56,7 @@ FROM (VALUES
     ('event', 'revision type key value prev_value create_revision version lease more'),
     ('tracked', 'tbl prefix columns key_columns lease_column'),
     ('subscriptions', 'channel prefix owner'),
+    ('grants', 'role prefix access tbl'),
     ('watchers', 'pid prefix after_revision since'),
     ('leases', 'id ttl remaining owner last_error'),
     ('status', 'revision compacted_revision history_bytes watchers leases overdue_leases worker_pid '

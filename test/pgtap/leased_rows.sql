@@ -26,6 +26,16 @@ SELECT lease_revoke(2);
 COMMIT;
 SELECT emits('put /t/2={k: 2}', 'a revoke goes by the rows as its own transaction left them');
 
+CREATE TABLE node (k int PRIMARY KEY, parent int REFERENCES node INITIALLY DEFERRED);
+INSERT INTO t VALUES (4, lease_grant('1 year', 2));
+BEGIN;
+INSERT INTO node VALUES (1, 2);
+SELECT lease_revoke(2);
+INSERT INTO node VALUES (2, 3);
+INSERT INTO node VALUES (3, NULL);
+COMMIT;
+SELECT emits('put /t/4={k: 4} | delete /t/4', 'a revoke leaves the caller''s constraints deferred');
+
 -- Expiry
 
 CREATE TABLE child (k int PRIMARY KEY REFERENCES t ON DELETE CASCADE);

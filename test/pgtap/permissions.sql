@@ -147,7 +147,8 @@ SELECT revoke_prefix('regress_perm_owner', '/app/t/');
 SELECT is(allowed(format('SELECT sees(%L)', query)), roles, query || ' shows to ' || roles)
 FROM (VALUES ('TABLE status', 'dbowner monitor'),
              ($$SELECT FROM tracked WHERE prefix = '/t/narrow/'$$, 'owner reader columns subject'),
-             ('TABLE leases', 'writer member'),
+             ('TABLE leases', 'writer member monitor'),
+             ($$SELECT FROM grants WHERE access = 'write'$$, 'dbowner writer member'),
              ('TABLE subscriptions', 'writer member')) AS cases (query, roles);
 SELECT is(allowed(format('TABLE %s', oid::regclass)) || allowed(format('DELETE FROM %s', oid::regclass)), '',
           oid::regclass || ' is closed to all')

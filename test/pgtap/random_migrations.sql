@@ -74,9 +74,8 @@ CREATE FUNCTION random_schema() RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     key_columns text[] := ARRAY(SELECT new_name('k') FROM generate_series(0, below(3)));
     columns text[] := key_columns || ARRAY(SELECT new_name(one_of('v', 'v', 'u')) FROM generate_series(0, below(3)));
-    definition text := format('CREATE TABLE t (%s, PRIMARY KEY (%s))',
-                              (SELECT string_agg(c || ' ' || any_type(c = ANY (key_columns)), ', ') FROM unnest(columns) c),
-                              array_to_string(key_columns, ', '));
+    typed text := string_agg(c || ' ' || any_type(c = ANY (key_columns)), ', ') FROM unnest(columns) c;
+    definition text := format('CREATE TABLE t (%s, PRIMARY KEY (%s))', typed, array_to_string(key_columns, ', '));
 BEGIN
     IF below(2) = 0 THEN
         RETURN definition;
@@ -93,9 +92,9 @@ DECLARE
     c t_column := any_column('kvu');
     some_rows text := format('%s %s %s', k.name, one_of('=', '<', '>'), value_of(k.type, below(8)::text));
     assignment text := format('%s = %s', c.name, value_of(c.type, below(8)::text));
-    new_rows text := format('SELECT %s FROM generate_series(%s, %s) n',
-                            (SELECT string_agg(value_of(type, 'n + ' || below(2)) || ' AS ' || name, ', ' ORDER BY attnum)
-                             FROM t_column), below(5), 3 + below(5));
+    row_of_n text := string_agg(value_of(type, 'n + ' || below(2)) || ' AS ' || name, ', ' ORDER BY attnum)
+                     FROM t_column;
+    new_rows text := format('SELECT %s FROM generate_series(%s, %s) n', row_of_n, below(5), 3 + below(5));
     key_list text := array_to_string(columns_of('k'), ', ');
     insert_rows text := format('INSERT INTO t %s ON CONFLICT DO NOTHING', new_rows);
 BEGIN
@@ -107,7 +106,8 @@ BEGIN
         format('UPDATE t SET %1$s = %1$s', c.name),
         format('DELETE FROM t WHERE %s', some_rows),
         format('MERGE INTO t USING (%1$s) s ON s.%2$s = t.%2$s WHEN MATCHED THEN DELETE
-                WHEN NOT MATCHED THEN INSERT VALUES (s.%3$s)', new_rows, k.name, array_to_string(columns_of('kvu'), ', s.')));
+                WHEN NOT MATCHED THEN INSERT VALUES (s.%3$s)',
+               new_rows, k.name, array_to_string(columns_of('kvu'), ', s.')));
 END $$;
 
 CREATE FUNCTION track_call() RETURNS text RETURN $$SELECT track('t', '/t/', columns_of('kv'))$$;
@@ -142,7 +142,8 @@ BEGIN
     END IF;
     RETURN one_of(VARIADIC choices || ARRAY[
         format('TRUNCATE part%s', part),
-        format('DROP TABLE part%1$s; CREATE TABLE part%1$s PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER %1$s)', part),
+        format('DROP TABLE part%1$s;
+                CREATE TABLE part%1$s PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER %1$s)', part),
         format('ALTER TABLE t DETACH PARTITION part%1$s; DELETE FROM part%1$s WHERE hashtext(%2$s::text) > 0;
                 ALTER TABLE t ATTACH PARTITION part%1$s FOR VALUES WITH (MODULUS 2, REMAINDER %1$s)', part, c.name)]);
 END $$;
@@ -212,7 +213,8 @@ BEGIN
         ELSE
             script := random_work(0);
             IF below(4) = 0 THEN
-                ASSERT range_state(NULL) = table_state(), format(E'range misses the caller''s changes after\n%s', script);
+                ASSERT range_state(NULL) = table_state(),
+                       format(E'range misses the caller''s changes after\n%s', script);
             END IF;
             IF below(8) = 0 THEN
                 script := script || 'ROLLBACK';

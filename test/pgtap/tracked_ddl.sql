@@ -99,6 +99,8 @@ ALTER TABLE t RENAME v TO w;
 RESET session_replication_role;
 SELECT emits('put /t/2={k: 2, w: B}, put /t/3={k: 3, w: c}', 'DDL under session_replication_role');
 
+CREATE UNIQUE INDEX t_spare_key ON t (k);
+DROP INDEX CONCURRENTLY t_spare_key;
 CREATE UNIQUE INDEX t_new_key ON t (k);
 ALTER TABLE t DROP CONSTRAINT t_key, ADD PRIMARY KEY USING INDEX t_new_key;
 DELETE FROM t WHERE k = 3;
@@ -114,7 +116,7 @@ BEGIN;
 ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (w, k);
 SELECT track('t', key_columns => '{w,k}', columns => '{}');
 COMMIT;
-SELECT emits('delete /t/2, delete /t/3, put /t/B/2={}, put /t/c/3={}', 'a new primary key, with track in its transaction');
+SELECT emits('delete /t/2, delete /t/3, put /t/B/2={}, put /t/c/3={}', 'a new primary key, tracked before commit');
 
 -- Types
 
@@ -131,7 +133,8 @@ ALTER TYPE mood ADD VALUE 'sad';
 ALTER TYPE mood RENAME TO temper;
 SELECT emits('', 'adding to an enum or renaming it is no event');
 ALTER TYPE temper RENAME VALUE 'calm' TO 'still';
-SELECT emits('delete /typed/calm, put /typed/still={n: n, v: [{a: 1, m: cross}]}', 'renaming an enum''s value in a key');
+SELECT emits('delete /typed/calm, put /typed/still={n: n, v: [{a: 1, m: cross}]}',
+             'renaming an enum''s value in a key');
 ALTER TYPE temper RENAME VALUE 'cross' TO 'angry';
 SELECT emits('put /typed/still={n: n, v: [{a: 1, m: angry}]}', 'or deep inside a value');
 ALTER TYPE pair RENAME ATTRIBUTE a TO b;

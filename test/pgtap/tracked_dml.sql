@@ -99,6 +99,20 @@ ROLLBACK TO emptying;
 COMMIT;
 SELECT emits('put /t/1={v: a}', 'a TRUNCATE that rolls back');
 
+CREATE FUNCTION last_insert() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO young VALUES (1);
+    PERFORM range('/young/');
+    RETURN NULL;
+END $$;
+BEGIN;
+CREATE TABLE young (k int PRIMARY KEY);
+SELECT track('young', '/young/');
+CREATE TRIGGER last_insert BEFORE TRUNCATE ON young EXECUTE FUNCTION last_insert();
+TRUNCATE young;
+COMMIT;
+SELECT emits('', 'TRUNCATE of a new table, whose trigger wrote and read a row just before');
+
 -- Cascades and other triggers
 
 CREATE TABLE child (k int PRIMARY KEY REFERENCES u ON UPDATE CASCADE ON DELETE CASCADE,
@@ -155,6 +169,12 @@ SELECT format('ALTER TABLE t ENABLE REPLICA TRIGGER %I', tgname) FROM pg_trigger
 WHERE tgrelid = 't'::regclass AND tgconstraint = 0 \gexec
 INSERT INTO t VALUES (1, 'a');
 SELECT emits('put /t/1={v: a}', 'ENABLE REPLICA TRIGGER');
+
+SELECT format('DROP TRIGGER %I ON t', tgname) FROM pg_trigger
+WHERE tgrelid = 't'::regclass AND tgconstraint = 0 \gexec
+TRUNCATE t;
+INSERT INTO t VALUES (1, 'a');
+SELECT emits('delete /t/1 | put /t/1={v: a}', 'DROP TRIGGER');
 
 -- More keys than fit in work_mem
 

@@ -120,6 +120,20 @@ ALTER TABLE acme SET SCHEMA old;
 DROP SCHEMA old CASCADE;
 SELECT emits('delete /archive/acme/1, delete /archive/acme/2', 'a partition that goes with its schema');
 
+SELECT current_setting('server_version_num')::int >= 170000 AS has_set_expression \gset
+\if :has_set_expression
+CREATE TABLE derived (k int PRIMARY KEY, v int GENERATED ALWAYS AS (k * 2) STORED) PARTITION BY LIST (k);
+CREATE TABLE derived_part PARTITION OF derived DEFAULT;
+INSERT INTO derived VALUES (1);
+SELECT track('derived', '/derived/', '{v}');
+CALL skip_events();
+ALTER TABLE derived ALTER v SET EXPRESSION AS (k * 3);
+ALTER TABLE derived_part ALTER v SET EXPRESSION AS (k * 4);
+SELECT emits('put /derived/1={v: 3} | put /derived/1={v: 4}', 'SET EXPRESSION on the parent, and on one partition');
+\else
+SELECT skip('SET EXPRESSION needs PostgreSQL 17');
+\endif
+
 -- Partitioning a table that is in use
 
 CREATE TABLE grown (k int PRIMARY KEY);

@@ -107,7 +107,8 @@ SELECT emits('put /c/calm={k: calm, v: [calm]}', 'keys and values ignore it');
 
 -- How columns are stored
 
-CREATE TABLE stored (k int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, n int, twice int GENERATED ALWAYS AS (n * 2) STORED);
+CREATE TABLE stored (k int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, n int,
+                     twice int GENERATED ALWAYS AS (n * 2) STORED);
 INSERT INTO stored (n) VALUES (1);
 ALTER TABLE stored ADD later text DEFAULT 'fast';
 SELECT track('stored', '/s/');

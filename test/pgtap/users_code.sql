@@ -53,6 +53,16 @@ SET ROLE regress_code_holder;
 SELECT raises('INSERT INTO t VALUES (3, 3)', '42501', 'a row cannot hang on another role''s lease');
 RESET ROLE;
 
+SET ROLE regress_code_holder;
+INSERT INTO t VALUES (5, lease_grant('1 day', 5));
+SET ROLE regress_code_author;
+CALL skip_events();
+ALTER TABLE t ALTER k TYPE numeric(2, 1);
+RESET ROLE;
+SELECT emits('delete /public/t/5, put /public/t/5.0={k: 5.0, lease: 5}',
+             'yet the owner may migrate rows that already do');
+SELECT lease_revoke(5);
+
 -- A search_path that shadows every operator, function and table that a query might name
 
 CREATE SCHEMA shadow;
