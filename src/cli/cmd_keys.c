@@ -25,6 +25,7 @@ run_get(const Call *call)
 		.revision = parse_number(call, call->options[OPT_REV], "--rev"),
 		.limit = parse_number(call, call->options[OPT_LIMIT], "--limit"),
 		.keys_only = call->options[OPT_KEYS_ONLY] != NULL,
+		.no_metadata = call->options[OPT_JSON] == NULL,
 	};
 	int64_t count;
 	int code;

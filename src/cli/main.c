@@ -3,6 +3,7 @@
  *	  The etcdwatch command: finds the subcommand and runs it.
  */
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -10,6 +11,8 @@
 #include "arguments.h"
 #include "output.h"
 #include "report.h"
+
+#define KEPT_HEAP_BYTES (8 << 20)
 
 const Option common_options[] = {
 	{OPT_DBNAME, 'd', "dbname", "DBNAME", "database name, connection string or URI"},
@@ -90,6 +93,10 @@ main(int argc, char **argv)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGCHLD, SIG_DFL);
 	output_open();
+
+	/* Each page of keys would otherwise be given back to the kernel, and faulted in anew.
+	 */
+	mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_BYTES);
 
 	if (parse_call(&call, argc, argv))
 		code = run(&call);

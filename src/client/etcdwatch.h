@@ -146,6 +146,7 @@ typedef struct etcdwatch_query
 	int64_t revision;
 	int64_t limit;
 	bool keys_only;
+	bool no_metadata; /* leave revisions, version and lease 0, which is faster */
 } etcdwatch_query;
 
 /* The arguments of track().  Lists end with NULL, and NULL keeps the default. */
@@ -334,7 +335,7 @@ etcdwatch_status etcdwatch_keeper_step(etcdwatch_keeper *keeper); /* retries any
 etcdwatch_status etcdwatch_keeper_run(etcdwatch_keeper *keeper);
 void etcdwatch_keeper_stop(etcdwatch_keeper *keeper);
 
-/* Runs the keeper in a thread of its own from now until it is freed. */
+/* Unless it is being run, runs it in a thread until it is freed; _run is then refused. */
 etcdwatch_status etcdwatch_keeper_start(etcdwatch_keeper *keeper);
 
 /* The lease comes from etcdwatch_lease_grant or etcdwatch_lease_renew. */

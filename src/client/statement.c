@@ -19,8 +19,11 @@
 /* Well under the default work_mem, past which the server spills a reply to disk. */
 #define PAGE_BYTES "1048576"
 
-#define ENTRY_COLUMNS "key, value, create_revision, mod_revision, version, lease"
-#define KEY_COLUMNS "key, NULL::text, create_revision, mod_revision, version, lease"
+#define METADATA ", create_revision, mod_revision, version, lease"
+#define FROM_GET " FROM etcdwatch.get($1, $2)"
+#define FROM_RANGE                                                                       \
+	" FROM etcdwatch.range($1, from_key => $2, to_key => $3, at_revision => $4,"         \
+	" after_key => $5, max_rows => $6, keys_only => $7, max_bytes => " PAGE_BYTES ")"
 #define EVENT_COLUMNS                                                                    \
 	"key, value, create_revision, revision, version, lease, prev_value, more"
 
@@ -148,18 +151,22 @@ void
 ew_statement_page(Statement *statement, const etcdwatch_query *query,
 				  const char *after_key, int64_t max_rows)
 {
+	/* The server writes text columns with less work in the text format. */
+	statement->text_result = query->no_metadata;
 	if (query->keys.exact)
 	{
-		statement->sql = query->keys_only
-							 ? "SELECT " KEY_COLUMNS " FROM etcdwatch.get($1, $2)"
-							 : "SELECT " ENTRY_COLUMNS " FROM etcdwatch.get($1, $2)";
+		if (query->no_metadata)
+			statement->sql =
+				query->keys_only ? "SELECT key" FROM_GET : "SELECT key, value" FROM_GET;
+		else
+			statement->sql = query->keys_only ? "SELECT key, NULL::text" METADATA FROM_GET
+											  : "SELECT key, value" METADATA FROM_GET;
 		ew_bind_text(statement, query->keys.prefix);
 		ew_bind_unless_zero(statement, query->revision);
 		return;
 	}
-	statement->sql = "SELECT " ENTRY_COLUMNS " FROM etcdwatch.range($1, from_key => $2,"
-					 " to_key => $3, at_revision => $4, after_key => $5, max_rows => $6,"
-					 " keys_only => $7, max_bytes => " PAGE_BYTES ")";
+	statement->sql = query->no_metadata ? "SELECT key, value" FROM_RANGE
+										: "SELECT key, value" METADATA FROM_RANGE;
 	ew_bind_keys(statement, &query->keys);
 	ew_bind_unless_zero(statement, query->revision);
 	ew_bind_text(statement, after_key);
