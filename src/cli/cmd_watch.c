@@ -39,10 +39,14 @@ handle_event(void *arg, const etcdwatch_entry *event)
 
 	if (code != EXIT_OK || call->program == NULL || (code = output_flush()) != EXIT_OK)
 		return code;
-	if ((code = child_run(call->program, variables)) != EXIT_OK)
-		report(code, "\"%s\" failed with code %d on key \"%s\" of revision %" PRId64,
-			   call->program[0], code, event->key, event->mod_revision);
-	return code;
+	if ((code = child_run(call->program, variables)) == EXIT_OK)
+		return code;
+
+	/* The command writes to our pipe, and may be the first to find it closed. */
+	if (output_probe() != EXIT_OK)
+		return output_probe();
+	return report(code, "\"%s\" failed with code %d on key \"%s\" of revision %" PRId64,
+				  call->program[0], code, event->key, event->mod_revision);
 }
 
 static etcdwatch_mirror_config

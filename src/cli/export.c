@@ -206,7 +206,8 @@ export_read(Export *export, FILE *file)
 	else if (root == NULL)
 		code = report(EXIT_ERROR,
 					  "%s, line %d, column %d: %s\n"
-					  "Expected the output of one \"etcdctl get -w json\", in UTF-8.",
+					  "Expected the output of one \"etcdctl get -w json\", in UTF-8"
+					  " with no byte-order mark.",
 					  export->source, error.line, error.column, error.text);
 	else
 		code = read_entries(export, root);

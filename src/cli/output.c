@@ -4,9 +4,11 @@
  */
 #include <errno.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "output.h"
 #include "report.h"
@@ -38,6 +40,14 @@ int
 output_flush(void)
 {
 	fflush(stdout);
+	return check_output();
+}
+
+int
+output_probe(void)
+{
+	if (write_errno == 0 && poll(&(struct pollfd){.fd = STDOUT_FILENO}, 1, 0) > 0)
+		write_errno = EPIPE;
 	return check_output();
 }
 

@@ -14,6 +14,9 @@
 extern void output_open(void);
 extern int output_flush(void);
 
+/* Notices a closed pipe without writing to it. */
+extern int output_probe(void);
+
 /* Gives the final exit code.  A closed pipe is no failure. */
 extern int output_close(int code);
 

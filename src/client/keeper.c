@@ -20,6 +20,9 @@
 /* After a restart the server waits a minute at most for a holder to come back. */
 #define MAX_INTERVAL_MS 20000
 
+/* A slow answer is better than none: connecting anew would take longer still. */
+#define MIN_PATIENCE_MS 1000
+
 typedef struct Kept
 {
 	UT_hash_handle hh;
@@ -32,11 +35,12 @@ typedef struct Kept
 
 struct etcdwatch_keeper
 {
-	pthread_mutex_t mutex; /* guards the rest; recursive, for the callbacks' sake */
+	pthread_mutex_t mutex; /* guards the next three; recursive, for the callbacks' sake */
 	Conn conn;
 	Kept *leases;
 	int64_t round_sent_at;
 
+	atomic_bool is_running; /* in its own thread or in the application's */
 	bool has_thread;
 	pthread_t thread;
 	atomic_bool closing;
@@ -256,7 +260,8 @@ start_round(etcdwatch_keeper *keeper, int64_t patience_ms)
 	if ((ids = choose_round(keeper, keeper->round_sent_at)) == NULL)
 		return ew_error_no_memory(&keeper->conn.error);
 	ew_bind_text(&statement, ids);
-	status = ew_conn_send(&keeper->conn, &statement, patience_ms);
+	status = ew_conn_send(&keeper->conn, &statement,
+						  MIN(patience_ms, keeper->conn.options.timeout_ms));
 	free(ids);
 	return status;
 }
@@ -281,8 +286,7 @@ plan(etcdwatch_keeper *keeper)
 	}
 	conn->retry_limit_ms = shortest_ttl_ms / 10;
 	if (ew_conn_is_idle(conn) && ew_now_ms(&conn->options) >= renew_at &&
-		start_round(keeper, MIN(conn->options.timeout_ms, shortest_ttl_ms / 4)) !=
-			ETCDWATCH_OK)
+		start_round(keeper, MAX(shortest_ttl_ms / 4, MIN_PATIENCE_MS)) != ETCDWATCH_OK)
 		ew_conn_retry(conn);
 	ew_conn_schedule(conn, ew_conn_is_idle(conn) ? renew_at : lost_at);
 }
@@ -310,13 +314,26 @@ etcdwatch_keeper_step(etcdwatch_keeper *keeper)
 	return ETCDWATCH_OK;
 }
 
-etcdwatch_status
-etcdwatch_keeper_run(etcdwatch_keeper *keeper)
+static etcdwatch_status
+drive(etcdwatch_keeper *keeper)
 {
 	etcdwatch_status status;
 
 	while ((status = etcdwatch_keeper_step(keeper)) == ETCDWATCH_OK)
 		ew_await_readable(etcdwatch_keeper_fd(keeper));
+	return status;
+}
+
+/* Of two threads that ran the keeper, the wrong one could take a stop. */
+etcdwatch_status
+etcdwatch_keeper_run(etcdwatch_keeper *keeper)
+{
+	etcdwatch_status status;
+
+	if (atomic_exchange(&keeper->is_running, true))
+		return ETCDWATCH_MISUSE;
+	status = drive(keeper);
+	keeper->is_running = false;
 	return status;
 }
 
@@ -326,21 +343,18 @@ run_until_closing(void *arg)
 	etcdwatch_keeper *keeper = arg;
 
 	while (!keeper->closing)
-		etcdwatch_keeper_run(keeper);
+		drive(keeper);
 	return NULL;
 }
 
 etcdwatch_status
 etcdwatch_keeper_start(etcdwatch_keeper *keeper)
 {
-	bool running;
-
-	pthread_mutex_lock(&keeper->mutex);
-	if (!keeper->has_thread)
-		keeper->has_thread = ew_thread_start(&keeper->thread, run_until_closing, keeper);
-	running = keeper->has_thread;
-	pthread_mutex_unlock(&keeper->mutex);
-	return running ? ETCDWATCH_OK : ETCDWATCH_NO_RESOURCES;
+	if (atomic_exchange(&keeper->is_running, true))
+		return ETCDWATCH_OK;
+	keeper->has_thread = ew_thread_start(&keeper->thread, run_until_closing, keeper);
+	keeper->is_running = keeper->has_thread;
+	return keeper->has_thread ? ETCDWATCH_OK : ETCDWATCH_NO_RESOURCES;
 }
 
 int

@@ -18,6 +18,9 @@
 #define DEFAULT_TTL_MS 10000
 #define LAPSED INT64_MIN
 
+/* What queueing raises for the name of a plain key, or under a tracked table. */
+#define SQLSTATE_NOT_LOCKABLE "55000"
+
 struct etcdwatch_lock
 {
 	Conn conn;
@@ -215,10 +218,12 @@ recover(etcdwatch_lock *lock)
 	Conn *conn = &lock->conn;
 	bool out_of_time = lock->is_waiting && now_ms(lock) >= lock->wait_until;
 	bool needs_lease = conn->error.status == ETCDWATCH_LEASE_LOST;
+	bool is_futile = lock->is_waiting && lock->lease != 0 &&
+					 strcmp(conn->error.sqlstate, SQLSTATE_NOT_LOCKABLE) == 0;
 
 	if (needs_lease)
 		abandon_lease(lock);
-	if (out_of_time)
+	if (out_of_time || is_futile)
 	{
 		lock->is_waiting = false;
 		ew_conn_back_off(conn);

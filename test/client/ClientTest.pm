@@ -39,8 +39,9 @@ sub sql
 sub await
 {
 	my ($what, $condition) = @_;
+	my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
 
-	for (1 .. 100 * $PostgreSQL::Test::Utils::timeout_default)
+	while (time < $deadline)
 	{
 		return if $condition->();
 		usleep(10_000);

@@ -229,6 +229,7 @@ TEST(keeper, runs_in_a_thread_of_its_own)
 {
 	keeper = etcdwatch_keeper_new(&options);
 	CHECK_OK(etcdwatch_keeper_start(keeper));
+	CHECK_EQUAL(etcdwatch_keeper_run(keeper), ETCDWATCH_MISUSE);
 	keep_new_lease(count, NULL);
 	clock_now += RENEW_AFTER_MS;
 	keep_new_lease(NULL, NULL); /* which wakes the thread */

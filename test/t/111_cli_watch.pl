@@ -59,7 +59,7 @@ subtest 'a closed pipe' => sub {
 		[ run([ qw(bash -o pipefail -c), "etcdwatch $_ | head -n 1" ]) ],
 		[ 0, "PUT\n", '' ],
 		"ends $_, with no further event"
-	) for "watch /w/a --rev $first", 'mirror /w/';
+	) for "watch /w/a --rev $first", 'mirror /w/', 'mirror /w/ -- yes';
 };
 
 subtest 'a command for each event' => sub {

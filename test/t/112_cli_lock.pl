@@ -85,6 +85,8 @@ subtest 'a command under a lock' => sub {
 	succeeds([ qw(lock /l -- echo), '$(id) *' ], "\$(id) *\n", 'meets no shell');
 	is((etcdwatch(qw(lock /l -- sh -c), 'exit 42'))[0], 42, 'gives its exit code');
 	fails([qw(lock /l -- ./no-such-command)], 127, qr/could not run/);
+	sql(q(SELECT put('/plain', '')));
+	fails([qw(lock /plain -- echo ran)], 1, qr/55000/);
 	fails([qw(lock /l --ttl 0)], 2, qr/--ttl/);
 	nothing_is_held('and the lock is released each time');
 };

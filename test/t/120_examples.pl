@@ -16,6 +16,18 @@ sub next_config
 	return (json_lines($cache->read_until(qr/\n/)))[0];
 }
 
+sub stop_if_idle
+{
+	my ($process) = @_;
+	my $busy = q(SELECT count(*) FROM pg_stat_activity
+		WHERE backend_type = 'client backend' AND state <> 'idle' AND pid <> pg_backend_pid());
+
+	$process->signal('STOP');
+	return 1 if sql($busy) == 0;
+	$process->signal('CONT');
+	return 0;
+}
+
 # The recipes have no timer, so only a notification can bring a change.
 sub test_config_cache
 {
@@ -29,11 +41,7 @@ sub test_config_cache
 	sql(q(SELECT put('/other', '1'); SELECT put('/c/c', '1'), delete('/c/a')));
 	is_deeply(next_config($cache), { '/c/b' => 1, '/c/c' => 1 }, 'follows');
 
-	$cache->signal('STOP');
-	await_sql(
-		"bool_and(state = 'idle') FROM pg_stat_activity
-		WHERE query LIKE '%etcdwatch.watch(%' AND pid <> pg_backend_pid()"
-	);
+	await('a stop between statements', sub { stop_if_idle($cache) });
 	sql(q(SELECT delete('/c/b'); SELECT compact(revision())));
 	$cache->signal('CONT');
 	is_deeply(next_config($cache), { '/c/c' => 1 }, 'catches up after a compaction');
