@@ -135,7 +135,8 @@ FROM (VALUES
     ($$SELECT grant_prefix('public', '/app/', 'write')$$, 'dbowner', 'and grants; a grantee cannot pass it on'),
     ($$SELECT revoke_prefix('regress_perm_watcher', '/app/')$$, 'dbowner', 'and revokes'),
     ($$SELECT grant_prefix('public', '/secured/acme/', 'read')$$, 'owner', 'under a table only its owner grants'),
-    ($$SELECT unsubscribe('app')$$, 'writer member', 'a subscription is removed by its owner')
+    ($$SELECT subscribe('app', '/app/k')$$, 'writer member', 'a subscription is changed by its owner'),
+    ($$SELECT unsubscribe('app')$$, 'writer member', 'and removed by its owner')
 ) AS cases (statement, roles, description);
 
 SELECT grant_prefix('regress_perm_owner', '/app/t/', 'write');
