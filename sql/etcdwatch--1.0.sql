@@ -391,9 +391,10 @@ CREATE VIEW grants WITH (security_barrier) AS
            nullif(tbl, 0)::regclass AS tbl
     FROM prefix_grants
     WHERE grantee::oid = 0
-       OR pg_has_role(grantee, 'USAGE')
-       OR coalesce(pg_has_role((SELECT relowner FROM pg_class WHERE oid = tbl), 'USAGE'),
-                   pg_has_role('pg_database_owner', 'USAGE'));
+       OR grantee IN (SELECT oid FROM pg_roles)
+          AND (pg_has_role(grantee, 'USAGE')
+               OR coalesce(pg_has_role((SELECT relowner FROM pg_class WHERE oid = tbl), 'USAGE'),
+                           pg_has_role('pg_database_owner', 'USAGE')));
 COMMENT ON VIEW grants IS 'the prefixes that the current role has, or may revoke';
 
 CREATE FUNCTION read_status(

@@ -26,12 +26,6 @@ exists(Oid relid)
 	return get_rel_relkind(relid) != '\0';
 }
 
-static bool
-is_lease_column(const TrackedTable *table, const char *column)
-{
-	return table->lease_column && strcmp(table->lease_column, column) == 0;
-}
-
 /* The tracked table that shows this column in some way, or NULL. */
 static TrackedTable *
 table_using(const DdlChange *change)
@@ -42,7 +36,7 @@ table_using(const DdlChange *change)
 							  : tracked_by_oid(change->object);
 
 	return table && (list_member(table->visible_columns, makeString(change->column)) ||
-					 is_lease_column(table, change->column))
+					 table_leases_by(table, change->column))
 			   ? table
 			   : NULL;
 }
@@ -68,7 +62,7 @@ follow_renamed_or_dropped_column(const DdlChange *change, List *affected)
 	table->columns = names_rename(table->columns, change->column, change->new_name);
 	table->key_columns =
 		names_rename(table->key_columns, change->column, change->new_name);
-	if (is_lease_column(table, change->column))
+	if (table_leases_by(table, change->column))
 		table->lease_column = change->new_name;
 	tracked_replace(table->relid, table);
 	return lappend_oid(affected, table->relid);
@@ -100,7 +94,9 @@ follow_column(const DdlChange *change, List *affected)
 		affected = follow_renamed_or_dropped_column(change, affected);
 	else if ((table = table_using(change)) != NULL)
 	{
-		capture_table(table, is_lease_column(table, change->column));
+		shape_check_columns(table);
+		if (table_leases_by(table, change->column) && table->relid == change->object)
+			capture_check_leases(table, table->relid);
 		affected = lappend_oid(affected, table->relid);
 	}
 
@@ -123,6 +119,7 @@ follow_linked_child(const DdlChange *change)
 
 	shape_check_members(table->relid, change->object);
 	triggers_install(table->relid, change->object);
+	capture_check_leases(table, change->object);
 	foreach(cell, table_members(change->object, ShareRowExclusiveLock))
 		capture_partition(table, lfirst_oid(cell), false);
 }
@@ -148,7 +145,7 @@ follow_relation(const DdlChange *change)
 		shape_check_members(table->relid, change->object);
 	else if (change->kind == DDL_TABLE_TRUNCATED && table &&
 			 capture_points_into(change->object))
-		capture_table(table, false); /* a trigger wrote to it after ours had run */
+		capture_table(table); /* a trigger wrote to it after ours had run */
 	else if (change->kind == DDL_TRIGGER_DROPPED && table)
 		keep_triggers(table, change->object);
 	else if (change->kind == DDL_TRIGGER_DROPPED)
@@ -220,7 +217,7 @@ follow_changes(List *changes)
 		if (table)
 		{
 			shape_check_columns(table);
-			capture_table(table, false);
+			capture_table(table);
 		}
 	}
 	PopActiveSnapshot();

@@ -188,7 +188,7 @@ claim_prefix(const TrackedTable *table)
 void
 table_forget(const TrackedTable *table)
 {
-	capture_table(table, false);
+	capture_table(table);
 	tracked_replace(table->relid, NULL);
 	grants_drop_table(table->relid);
 }
@@ -224,7 +224,9 @@ etcdwatch_track(PG_FUNCTION_ARGS)
 	}
 	if (old == NULL || !triggers_are_intact(relid))
 		triggers_install(relid, relid);
-	capture_table(&table, old == NULL || !PG_ARGISNULL(4));
+	if (old == NULL || !table_leases_by(old, table.lease_column))
+		capture_check_leases(&table, relid);
+	capture_table(&table);
 	PG_RETURN_TEXT_P(text_copy(table.at.prefix));
 }
 
@@ -262,6 +264,6 @@ etcdwatch_resync(PG_FUNCTION_ARGS)
 		triggers_install(table->relid, table->relid);
 
 	differences = verify_table(table, NULL);
-	capture_table(table, false);
+	capture_table(table);
 	PG_RETURN_INT64(differences);
 }

@@ -47,7 +47,7 @@ report(Comparison *comparison, text *key, const char *problem)
 }
 
 static void
-add_row(const text *key, Note note, void *arg)
+add_row(Relation rel, const text *key, Note note, void *arg)
 {
 	Comparison *comparison = arg;
 

@@ -37,7 +37,6 @@ typedef struct PendingTable
 	Oid relid;
 	SubTransactionId created_in;
 	SubTransactionId scanned_in;
-	bool new_leases;
 } PendingTable;
 
 static struct
@@ -177,28 +176,26 @@ capture_points_into(Oid relid)
 
 /*
  * Have all keys of a prefix compared with whatever table has that prefix by
- * then, if any.  Writers of the table are locked out from now on.  "new_leases"
- * says that rows may have got leases without passing the trigger.
+ * then, if any.  Writers of the table are locked out from now on.
  */
 void
-capture_table(const TrackedTable *table, bool new_leases)
+capture_table(const TrackedTable *table)
 {
-	PendingTable *pending = find_pending(table->relid, table->at.prefix);
+	PendingTable *pending;
+	MemoryContext caller;
 
 	begin_capture(true);
-	if (pending == NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	if (find_pending(table->relid, table->at.prefix))
+		return;
+	(void) table_members(table->relid, ShareRowExclusiveLock);
+	retire_sources(table->relid);
 
-		(void) table_members(table->relid, ShareRowExclusiveLock);
-		retire_sources(table->relid);
-		pending = palloc(sizeof(PendingTable));
-		*pending = (PendingTable){text_copy(table->at.prefix), table->relid,
-								  GetCurrentSubTransactionId()};
-		capture.tables = lappend(capture.tables, pending);
-		MemoryContextSwitchTo(caller);
-	}
-	pending->new_leases |= new_leases;
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	pending = palloc(sizeof(PendingTable));
+	*pending = (PendingTable){text_copy(table->at.prefix), table->relid,
+							  GetCurrentSubTransactionId()};
+	capture.tables = lappend(capture.tables, pending);
+	MemoryContextSwitchTo(caller);
 }
 
 static void
@@ -252,7 +249,7 @@ rows_visit(Relation rel, Layout *layout, Snapshot snapshot, RowVisitor visit, vo
 		MemoryContext caller = MemoryContextSwitchTo(per_row);
 
 		CHECK_FOR_INTERRUPTS();
-		visit(encode_key(layout, slot),
+		visit(rel, encode_key(layout, slot),
 			  (Note){.tid = slot->tts_tid, .lease = encode_lease(layout, slot)}, arg);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(per_row);
@@ -262,33 +259,53 @@ rows_visit(Relation rel, Layout *layout, Snapshot snapshot, RowVisitor visit, vo
 	MemoryContextDelete(per_row);
 }
 
+/* Visit the rows of a relation as they now stand.  Its writers are locked out. */
 static void
-note_visited(const text *key, Note note, void *model)
-{
-	note.kind = ((Note *) model)->kind;
-	note.source = ((Note *) model)->source;
-	notes_append(note, key, NULL);
-}
-
-/* Note all rows of a relation, whose writers are locked out. */
-static void
-note_all_rows(TrackedTable *table, Oid relid, NoteKind kind)
+visit_latest(TrackedTable *table, Oid relid, RowVisitor visit, void *arg)
 {
 	Relation rel = table_open(relid, AccessShareLock);
 
 	if (rel->rd_rel->relkind == RELKIND_RELATION)
 	{
-		Note model = {.kind = kind,
-					  .source =
-						  kind == NOTE_ROW_REMOVED ? 0 : source_for(rel, table->relid)};
-
 		CommandCounterIncrement();
 		PushActiveSnapshot(GetLatestSnapshot());
-		rows_visit(rel, layout_make(rel, table), GetActiveSnapshot(), note_visited,
-				   &model);
+		rows_visit(rel, layout_make(rel, table), GetActiveSnapshot(), visit, arg);
 		PopActiveSnapshot();
 	}
 	table_close(rel, NoLock);
+}
+
+static void
+note_added(Relation rel, const text *key, Note note, void *table)
+{
+	note.kind = NOTE_ROW_ADDED;
+	note.source = source_for(rel, ((TrackedTable *) table)->relid);
+	notes_append(note, key, NULL);
+}
+
+static void
+note_removed(Relation rel, const text *key, Note note, void *table)
+{
+	notes_append((Note){.kind = NOTE_ROW_REMOVED}, key, NULL);
+}
+
+static void
+require_lease(Relation rel, const text *key, Note note, void *space)
+{
+	if (note.lease != 0)
+		(void) lease_require(space, note.lease);
+}
+
+/* Check, as the trigger would have, the leases of rows that did not pass it. */
+void
+capture_check_leases(TrackedTable *table, Oid member)
+{
+	ListCell *cell;
+
+	if (table->lease_column == NULL)
+		return;
+	foreach(cell, table_members(member, NoLock))
+		visit_latest(table, lfirst_oid(cell), require_lease, space_ready());
 }
 
 /* A partition joins or leaves.  That costs its own rows, not the whole table's. */
@@ -298,10 +315,8 @@ capture_partition(TrackedTable *table, Oid relid, bool leaving)
 	begin_capture(true);
 	if (leaving)
 		retire_sources(relid);
-	if (capture_table_is_pending(table->relid))
-		capture_table(table, !leaving);
-	else
-		note_all_rows(table, relid, leaving ? NOTE_ROW_REMOVED : NOTE_ROW_ADOPTED);
+	if (!capture_table_is_pending(table->relid))
+		visit_latest(table, relid, leaving ? note_removed : note_added, table);
 }
 
 /* Called before the rows are gone. */
@@ -311,7 +326,7 @@ capture_truncate(Relation rel)
 	TrackedTable *table = tracked_containing(RelationGetRelid(rel));
 
 	if (table && table->relid == RelationGetRelid(rel))
-		capture_table(table, false);
+		capture_table(table);
 	else if (table)
 		capture_partition(table, RelationGetRelid(rel), true);
 }
@@ -340,8 +355,7 @@ scan_pending(PendingTable *pending)
 	if (table && table->relid == pending->relid)
 	{
 		foreach(cell, table_members(table->relid, NoLock))
-			note_all_rows(table, lfirst_oid(cell),
-						  pending->new_leases ? NOTE_ROW_ADOPTED : NOTE_ROW_ADDED);
+			visit_latest(table, lfirst_oid(cell), note_added, table);
 	}
 	pending->scanned_in = GetCurrentSubTransactionId();
 }
@@ -366,7 +380,7 @@ notice_rewrites(void)
 		if (rel)
 			relation_close(rel, NoLock);
 		if (moved && (table = tracked_by_oid(source->root)) != NULL)
-			capture_table(table, false);
+			capture_table(table);
 	}
 }
 

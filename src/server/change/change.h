@@ -35,7 +35,6 @@ typedef enum NoteKind
 	NOTE_PUT,
 	NOTE_DELETE,
 	NOTE_ROW_ADDED,	  /* a row has taken the key */
-	NOTE_ROW_ADOPTED, /* the same, and nobody has checked the right to its lease */
 	NOTE_ROW_CHANGED, /* the key's row has a new version */
 	NOTE_ROW_REMOVED, /* a row has given up the key */
 	NOTE_SWEPT		  /* the key goes, unless a row claims it */
@@ -78,13 +77,14 @@ extern text *sorter_next(NoteSorter *sorter, Note *note);
 extern void sorter_end(NoteSorter *sorter);
 
 /* capture.c */
-typedef void (*RowVisitor)(const text *key, Note note, void *arg);
+typedef void (*RowVisitor)(Relation rel, const text *key, Note note, void *arg);
 
 extern void capture_plain(const text *key, const text *value, int64 lease);
 extern void capture_row(Relation rel, TupleTableSlot *old, TupleTableSlot *new);
 extern void capture_truncate(Relation rel);
 extern void capture_partition(TrackedTable *table, Oid relid, bool leaving);
-extern void capture_table(const TrackedTable *table, bool new_leases);
+extern void capture_table(const TrackedTable *table);
+extern void capture_check_leases(TrackedTable *table, Oid member);
 extern bool capture_table_is_pending(Oid relid);
 extern bool capture_points_into(Oid relid);
 extern bool capture_any(void);
@@ -113,7 +113,6 @@ typedef struct Outcome
 	Note plain;			 /* the last put or delete, if its position is not zero */
 	Relation rel;		 /* where the row is that has the key now, if there is one */
 	TupleTableSlot *row; /* that row */
-	bool adopted;
 	bool has_row_notes;
 	bool swept;
 	int rows_gained;
@@ -126,7 +125,6 @@ typedef struct Change
 	int64 old_lease;	 /* of the stored version */
 	int64 superseded;	 /* bytes that this adds to history */
 	bool attaches;		 /* the lease must still be alive at commit */
-	bool check_owner;	 /* and nobody has checked the right to it yet */
 	bool moves_row;		 /* leased_rows must follow */
 	int64 new_row_lease; /* to this lease */
 } Change;
@@ -210,14 +208,8 @@ extern void lease_check_owner(const LeaseTerms *terms);
 extern LeaseVisit lease_require(Space *space, int64 id);
 
 /* guard.c */
-typedef struct Attachment
-{
-	int64 lease;
-	bool check_owner;
-} Attachment;
-
 extern void guard_add_fence(Space *space, text *name, int64 token);
-extern void guard_check(Space *space, const Attachment *attachments, int count);
+extern void guard_check(Space *space, const int64 *leases, int count);
 extern bool guard_await_attachers(int64 lease, bool wait);
 extern bool guard_await_fenced(int64 token, bool wait);
 

@@ -35,7 +35,7 @@ typedef struct Draft
 	int batch_capacity;
 	int64 batch_bytes;
 
-	StringInfoData attachments; /* an array of Attachment */
+	StringInfoData attachments; /* an array of lease ids */
 	int64 *ended_leases;		/* sorted */
 	int ended_count;
 } Draft;
@@ -126,16 +126,12 @@ add_event(Draft *draft, const Event *event)
 }
 
 static void
-add_attachment(Draft *draft, const Change *change)
+add_attachment(Draft *draft, int64 lease)
 {
 	StringInfo all = &draft->attachments;
-	Attachment *end = (Attachment *) (all->data + all->len);
-	Attachment attachment = {change->event.lease, change->check_owner};
 
-	if (all->len > 0 && end[-1].lease == attachment.lease)
-		end[-1].check_owner |= attachment.check_owner;
-	else
-		appendBinaryStringInfo(all, (char *) &attachment, sizeof(attachment));
+	if (all->len == 0 || ((int64 *) (all->data + all->len))[-1] != lease)
+		appendBinaryStringInfo(all, (char *) &lease, sizeof(lease));
 }
 
 static void
@@ -147,7 +143,7 @@ add_change(Change *change, void *arg)
 	if (change->moves_row)
 		leased_row_move(event->key, change->old_lease, change->new_row_lease);
 	if (change->attaches)
-		add_attachment(draft, change);
+		add_attachment(draft, event->lease);
 	if (!change->is_event)
 		return;
 
@@ -251,8 +247,8 @@ commit_changes(void)
 	}
 	injection_point("commit-resolved");
 
-	guard_check(draft->space, (Attachment *) draft->attachments.data,
-				draft->attachments.len / (int) sizeof(Attachment));
+	guard_check(draft->space, (int64 *) draft->attachments.data,
+				draft->attachments.len / (int) sizeof(int64));
 	intents_before_commit();
 	injection_point("commit-guarded");
 

@@ -75,12 +75,12 @@ add_gate(Gates *gates, GateKind kind, int64 id)
 }
 
 static Gates
-choose_gates(const Attachment *attachments, int count)
+choose_gates(const int64 *leases, int count)
 {
 	Gates gates = {.count = 0};
 
 	for (int i = 0; i < count; i++)
-		add_gate(&gates, GATE_LEASE, attachments[i].lease);
+		add_gate(&gates, GATE_LEASE, leases[i]);
 	for_each_intent(intent)
 	{
 		if (intent->kind == INTENT_FENCE)
@@ -108,21 +108,19 @@ leave_gates(Gates *gates)
 
 /* The checks return false if they had to leave the gates, to wait for an ender. */
 static bool
-check_attachment(Space *space, const Attachment *attachment, Gates *gates)
+check_attachment(Space *space, int64 lease, Gates *gates)
 {
-	LeaseVisit visit = {.terms.id = attachment->lease};
+	LeaseVisit visit = {.terms.id = lease};
 
 	if (deadline_visit(space, &visit) == LEASE_UNSURE &&
-		lease_probe(attachment->lease, false) == ROW_BUSY)
+		lease_probe(lease, false) == ROW_BUSY)
 	{
 		leave_gates(gates);
-		(void) lease_probe(attachment->lease, true);
+		(void) lease_probe(lease, true);
 		return false;
 	}
 	if (lease_visit(space, &visit) == LEASE_GONE)
-		lease_gone_error(attachment->lease);
-	if (attachment->check_owner)
-		lease_check_owner(&visit.terms);
+		lease_gone_error(lease);
 	return true;
 }
 
@@ -160,7 +158,7 @@ check_fence(Space *space, const Intent *intent, Gates *gates)
 }
 
 static bool
-check_all(Space *space, const Attachment *attachments, int count, Gates *gates)
+check_all(Space *space, const int64 *leases, int count, Gates *gates)
 {
 	for_each_intent(intent)
 	{
@@ -170,7 +168,7 @@ check_all(Space *space, const Attachment *attachments, int count, Gates *gates)
 	for (int i = 0; i < count; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (!check_attachment(space, &attachments[i], gates))
+		if (!check_attachment(space, leases[i], gates))
 			return false;
 	}
 	return true;
@@ -178,13 +176,13 @@ check_all(Space *space, const Attachment *attachments, int count, Gates *gates)
 
 /* At commit: raise unless the attached leases live and the fences hold. */
 void
-guard_check(Space *space, const Attachment *attachments, int count)
+guard_check(Space *space, const int64 *leases, int count)
 {
-	Gates gates = choose_gates(attachments, count);
+	Gates gates = choose_gates(leases, count);
 
 	do
 		enter_gates(&gates);
-	while (!check_all(space, attachments, count, &gates));
+	while (!check_all(space, leases, count, &gates));
 }
 
 /* Raise unless the token holds the lock now, and check that again at commit. */

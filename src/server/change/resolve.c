@@ -90,7 +90,6 @@ try_row(Resolver *resolver, Outcome *outcome, const Note *note)
 	{
 		outcome->rel = source->rel;
 		outcome->row = source->slot;
-		outcome->adopted = note->kind == NOTE_ROW_ADOPTED;
 	}
 }
 
@@ -107,8 +106,7 @@ outcome_add(Resolver *resolver, Outcome *outcome, const Note *note)
 	}
 	outcome->has_row_notes = true;
 	outcome->swept |= kind == NOTE_SWEPT;
-	outcome->rows_gained +=
-		(kind == NOTE_ROW_ADDED || kind == NOTE_ROW_ADOPTED) - (kind == NOTE_ROW_REMOVED);
+	outcome->rows_gained += (kind == NOTE_ROW_ADDED) - (kind == NOTE_ROW_REMOVED);
 	if (kind != NOTE_SWEPT && kind != NOTE_ROW_REMOVED)
 		try_row(resolver, outcome, note);
 }
@@ -172,7 +170,6 @@ outcome_resolve(Resolver *resolver, const Outcome *outcome, text *key, Change *c
 	/* A row that keeps its lease may be updated while the lease's end waits for it. */
 	change->attaches =
 		event->lease != 0 && (!outcome->row || event->lease != change->old_lease);
-	change->check_owner = outcome->adopted;
 	change->new_row_lease = outcome->row ? event->lease : 0;
 	change->moves_row = outcome->has_row_notes && (outcome->plain.position != 0 ||
 												   change->old_lease != event->lease);

@@ -20,6 +20,7 @@ typedef struct Batch
 {
 	EventReader *reader;
 	const ReadPoint *point;
+	int64 up_to;
 	Timeline timeline;
 	MemoryContext per_event;
 	Jump jump; /* the next one */
@@ -197,7 +198,7 @@ read_log(Batch *batch)
 
 	if (batch->point->standby || !log_seek(&log, batch->point->space, reader->after))
 		return;
-	while (!batch->ended && reader->after < batch->point->head && log_next_record(&log))
+	while (!batch->ended && reader->after < batch->up_to && log_next_record(&log))
 	{
 		CHECK_FOR_INTERRUPTS();
 		if (log.kind == LOG_OUTLINE)
@@ -213,7 +214,8 @@ events_read(EventReader *reader, const ReadPoint *point)
 {
 	Batch batch = {.reader = reader, .point = point};
 
-	if (reader->after >= point->head)
+	batch.up_to = Min(point->head, reader->rights.until);
+	if (reader->after >= batch.up_to)
 		return;
 
 	batch.per_event = AllocSetContextCreate(CurrentMemoryContext, "etcdwatch event",
@@ -223,8 +225,8 @@ events_read(EventReader *reader, const ReadPoint *point)
 	timeline_open(&batch.timeline, point->snapshot, AccessShareLock);
 
 	read_log(&batch);
-	if (!batch.ended && reader->after < point->head)
-		read_history(&batch, point->head);
+	if (!batch.ended && reader->after < batch.up_to)
+		read_history(&batch, batch.up_to);
 
 	timeline_close(&batch.timeline);
 	MemoryContextDelete(batch.per_event);

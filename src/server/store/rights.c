@@ -217,9 +217,9 @@ may_read_range_of(const ReadRights *rights, Generation *generation, const KeyRan
 ReadRights
 rights_to_read(const KeyRange *range, int64 since)
 {
-	ReadRights rights = {0};
+	ReadRights rights = {.until = NEVER};
 	List *tables;
-	bool was_open = false;
+	int64 open_until = 0;
 	text *denied;
 
 	if (superuser())
@@ -239,14 +239,17 @@ rights_to_read(const KeyRange *range, int64 since)
 			return rights;
 
 		/* Whoever could read a table may see its keys go when it is untracked. */
-		was_open |= generation->ended != NEVER;
+		if (generation->ended != NEVER)
+			open_until = Max(open_until, generation->ended);
 	}
 
 	tables = tracked_cached();
 	rights.check_each = prefixes_overlapping(rights.generations, range) ||
 						prefixes_overlapping(tables, range);
 	denied = first_denied(range, tables, rights.grants, false);
-	if (denied && !was_open)
+	if (denied)
+		rights.until = open_until;
+	if (rights.until == 0)
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),

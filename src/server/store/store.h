@@ -234,6 +234,7 @@ extern List *tracked_read_all(void);
 extern List *tracked_cached(void);
 extern bool tracked_try_insert(const TrackedTable *table);
 extern void tracked_replace(Oid relid, const TrackedTable *table);
+extern bool table_leases_by(const TrackedTable *table, const char *column);
 extern List *names_from_array(Datum array);
 extern List *names_rename(List *names, const char *from, const char *to);
 
@@ -288,6 +289,7 @@ extern Oid channel_delete(text *name);
 typedef struct ReadRights
 {
 	bool check_each; /* false if all that the request can meet is readable */
+	int64 until;	 /* the last revision that it may read */
 	List *generations;
 	List *grants;
 } ReadRights;

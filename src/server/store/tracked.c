@@ -48,6 +48,13 @@ names_rename(List *names, const char *from, const char *to)
 	return result;
 }
 
+/* Is this the table's lease column? */
+bool
+table_leases_by(const TrackedTable *table, const char *column)
+{
+	return table->lease_column && column && strcmp(table->lease_column, column) == 0;
+}
+
 static TrackedTable *
 read_table(StoreScan *scan)
 {

@@ -54,6 +54,7 @@ match_subscriptions(Announcement *announcement, const ReadPoint *point, int64 af
 		.max_bytes = NEVER,
 		.split = true,
 		.keys_only = true,
+		.rights.until = NEVER,
 		.deliver = notify_subscribers,
 		.arg = announcement,
 		.after = after,

@@ -233,7 +233,7 @@ find_space(void)
 }
 
 static void
-take_care_of_process(int64 due)
+handle_signals(void)
 {
 	if (ConfigReloadPending)
 	{
@@ -242,9 +242,6 @@ take_care_of_process(int64 due)
 	}
 	if (catchupInterruptPending)
 		ProcessCatchupInterrupt();
-
-	/* Autovacuum learns of our deletes only from these statistics. */
-	(void) pgstat_report_stat(due > clock_after(SECONDS(1)));
 }
 
 static void
@@ -260,10 +257,13 @@ serve(Space *space)
 		bool has_leases;
 		int64 due;
 
+		handle_signals();
 		MemoryContextSwitchTo(per_round);
 		due = run_round(space);
 		MemoryContextReset(per_round);
-		take_care_of_process(due);
+
+		/* Autovacuum learns of our deletes only from these statistics. */
+		(void) pgstat_report_stat(due > clock_after(SECONDS(1)));
 
 		has_leases = pg_atomic_read_u32(&space->leases) > 0;
 		unfinished = space->phase == SPACE_COLD;
