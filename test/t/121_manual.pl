@@ -40,6 +40,15 @@ sub complete
 	return (run([ qw(bash -c), $script, 'bash', @words ]))[1] =~ s/\n//r;
 }
 
+# The symbols in sections that stay writable. Sanitizers' own begin with "_" or ".".
+sub variables_in
+{
+	my ($file) = @_;
+	my $section = qr/[.]t?bss|[.]t?data(?:[.]rel(?:[.]local)?)?|[*]COM[*]/;
+
+	return join ' ', (run([ qw(objdump -t), $file ]))[1] =~ / (?:$section)\t.* ([a-zA-Z]\S*)$/mg;
+}
+
 # Runs the console blocks as one session, and compares what it prints. A C block that
 # begins with its name is saved first. Numbers of ten digits or more match any number.
 sub run_examples_of
@@ -100,18 +109,10 @@ subtest 'completion' => sub {
 subtest 'the library' => sub {
 	my @declared = slurp_file('src/client/etcdwatch.h') =~ /\b(etcdwatch_\w+)\([^*]/g;
 	my @exported = (run([qw(nm -D --defined-only src/client/libetcdwatch.so)]))[1] =~ / T (\w+)/g;
-	my $symbols = (run([qw(objdump -t src/client/libetcdwatch.a)]))[1];
 
 	is_deeply([ sort grep { !/^_/ } @exported ], [ sort @declared ], 'exports just the header');
-	like($symbols, qr/ O \.data\.rel\.ro.* conditions$/m, 'has constants');
-	is_deeply(
-		[
-			$symbols =~
-			  /\s(?:\.t?bss|\.t?data(?:\.rel(?:\.local)?)?|\*COM\*)\s+\w+ +(?:\.hidden )?([a-z].*)/g
-		],
-		[],
-		'and no global state'
-	);
+	is(variables_in('src/client/libetcdwatch.a'), '', 'has no global state');
+	like(variables_in('src/cli/output.o'), qr/write_errno/, 'which the check would find');
 };
 
 subtest 'install and uninstall' => sub {
