@@ -117,11 +117,12 @@ CREATE TABLE tracked_tables (
 COMMENT ON TABLE tracked_tables IS 'internal: what track() was told';
 
 CREATE TABLE generations (
-    prefix  text COLLATE "C",
-    began   bigint,
-    tbl     regclass,
-    columns text[],
-    readers stored_role[],
+    prefix    text COLLATE "C",
+    began     bigint,
+    tbl       regclass,
+    columns   text[],
+    selectors stored_role[],
+    grantees  stored_role[],
     PRIMARY KEY (prefix, began)
 );
 CREATE INDEX generations_by_table ON generations (tbl);

@@ -84,6 +84,7 @@ extern void leased_rows_delete(List *rows);
 
 /* track.c */
 extern void table_require_owner(Oid relid);
+extern List *table_lock_idle(Oid relid, LOCKMODE mode, const char *action);
 extern void table_forget(const TrackedTable *table);
 
 /* verify.c */
@@ -95,6 +96,7 @@ typedef struct DdlStatement
 	Node *parsed;
 	MemoryContext context;
 	List *changes;
+	bool has_dropped;
 	struct DdlStatement *outer;
 } DdlStatement;
 
@@ -125,10 +127,12 @@ typedef struct DdlChange
 	DdlChangeKind kind;
 	Oid object; /* a relation, a type or a trigger */
 	Oid parent;
-	AttrNumber number; /* of a column that was added */
+	AttrNumber number;
 	char *column;
 	char *new_name;
-	List *readers;
+	ColumnReaders readers; /* of one that was dropped */
+	Oid old_type;		   /* of one that may have been rewritten */
+	Oid old_file;
 } DdlChange;
 
 extern void follow_changes(List *changes);

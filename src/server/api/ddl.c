@@ -12,6 +12,7 @@
 #include "access/htup_details.h"
 #include "access/relation.h"
 #include "catalog/index.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_extension.h"
 #include "catalog/pg_inherits.h"
@@ -36,7 +37,8 @@ ddl_begin(DdlStatement *statement, Node *parsed)
 		OidIsValid(store_extension()))
 		follow_refuse_trigger_change(create->relation->relname);
 
-	*statement = (DdlStatement){parsed, CurrentMemoryContext, NIL, running};
+	*statement = (DdlStatement){
+		.parsed = parsed, .context = CurrentMemoryContext, .outer = running};
 	running = statement;
 }
 
@@ -98,21 +100,32 @@ check_key_at_commit(Oid relid)
 		intent_add((Intent){.kind = INTENT_CHECK_KEY, .relid = relid});
 }
 
+static DdlChange *
+note_column(DdlChangeKind kind, Oid relid, int column)
+{
+	DdlChange *change = note(kind, relid);
+
+	change->number = (AttrNumber) column;
+	change->column = get_attname(relid, change->number, true);
+	return change;
+}
+
 /* The catalog caches still show the column as it was. */
 static void
 notice_altered_column(Oid relid, int column)
 {
-	DdlChange *change = NULL;
-
 	if (IsA(running->parsed, RenameStmt))
-	{
-		change = note(DDL_COLUMN_RENAMED, relid);
-		change->new_name = ((RenameStmt *) running->parsed)->newname;
-	}
+		note_column(DDL_COLUMN_RENAMED, relid, column)->new_name =
+			((RenameStmt *) running->parsed)->newname;
 	else if (has_subcommand(rewrites_column))
-		change = note(DDL_COLUMN_REWRITTEN, relid);
-	if (change)
-		change->column = get_attname(relid, (AttrNumber) column, false);
+	{
+		DdlChange *change = note_column(DDL_COLUMN_REWRITTEN, relid, column);
+		Relation rel = relation_open(relid, NoLock);
+
+		change->old_type = get_atttype(relid, change->number);
+		change->old_file = relation_file(rel);
+		relation_close(rel, NoLock);
+	}
 	if (has_subcommand(drops_not_null))
 		check_key_at_commit(relid);
 }
@@ -152,21 +165,32 @@ notice_altered(Oid class, Oid object, int column, ObjectAccessPostAlter *details
 	}
 }
 
-/* In a wide cascade, its columns or its TOAST table may have gone before it. */
 static bool
-is_still_readable(Oid relid)
+is_drop_table(void)
 {
-	Node *parsed = running->parsed;
-	Relation rel;
-	Oid toast;
+	return IsA(running->parsed, DropStmt) &&
+		   ((DropStmt *) running->parsed)->removeType == OBJECT_TABLE;
+}
 
-	if (!IsA(parsed, AlterTableStmt) &&
-		!(IsA(parsed, DropStmt) && ((DropStmt *) parsed)->removeType == OBJECT_TABLE))
-		return false;
-	rel = relation_open(relid, AccessShareLock);
-	toast = rel->rd_rel->reltoastrelid;
-	relation_close(rel, NoLock);
-	return !OidIsValid(toast) || SearchSysCacheExists1(RELOID, ObjectIdGetDatum(toast));
+/* Read the partitions that DROP TABLE names, now that all is locked and nothing is gone.
+ */
+static void
+notice_first_drop(void)
+{
+	ListCell *name;
+	ListCell *member;
+
+	foreach(name, ((DropStmt *) running->parsed)->objects)
+	{
+		Oid relid =
+			RangeVarGetRelid(makeRangeVarFromNameList(lfirst(name)), NoLock, true);
+		TrackedTable *table = OidIsValid(relid) ? tracked_containing(relid) : NULL;
+
+		if (table == NULL || table->relid == relid)
+			continue;
+		foreach(member, table_members(relid, NoLock))
+			capture_partition(table, lfirst_oid(member), true);
+	}
 }
 
 /* A partition loses its clone of the row trigger when it is detached or dropped. */
@@ -179,10 +203,11 @@ notice_dropped_trigger(Oid object)
 	if (!trigger_describe(object, &trigger))
 		return;
 	note(DDL_TRIGGER_DROPPED, trigger.relid);
-	if (trigger.root == trigger.relid)
+	if (trigger.root == trigger.relid || is_drop_table())
 		return;
 
-	if (!is_still_readable(trigger.relid))
+	/* In a wider cascade, its columns or its TOAST table may be gone already. */
+	if (!IsA(running->parsed, AlterTableStmt))
 		note(DDL_ROWS_LOST, trigger.root);
 	else if ((table = tracked_by_oid(trigger.root)) != NULL)
 		capture_partition(table, trigger.relid, true);
@@ -208,12 +233,8 @@ notice_dropped_relation(Oid relid, int column)
 	char kind = get_rel_relkind(relid);
 
 	if (column > 0)
-	{
-		DdlChange *change = note(DDL_COLUMN_DROPPED, relid);
-
-		change->column = get_attname(relid, (AttrNumber) column, false);
-		change->readers = rights_column_readers(relid, (AttrNumber) column);
-	}
+		note_column(DDL_COLUMN_DROPPED, relid, column)->readers =
+			rights_column_readers(relid, (AttrNumber) column);
 	else if (kind == RELKIND_INDEX || kind == RELKIND_PARTITIONED_INDEX)
 		check_key_at_commit(IndexGetRelation(relid, true));
 	else if (kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE)
@@ -223,6 +244,10 @@ notice_dropped_relation(Oid relid, int column)
 static void
 notice_object(ObjectAccessType access, Oid class, Oid object, int column, void *arg)
 {
+	if (access == OAT_DROP && !running->has_dropped && is_drop_table())
+		notice_first_drop();
+	running->has_dropped |= access == OAT_DROP;
+
 	if (access == OAT_POST_ALTER)
 		notice_altered(class, object, column, arg);
 	else if (access == OAT_POST_CREATE && class == RelationRelationId && column > 0)

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "utils/builtins.h"
 #include "utils/memutils.h"
 
 #include "api/api.h"
@@ -81,7 +82,8 @@ ending_row_keys(int64 lease)
 	List *keys = NIL;
 	ListCell *cell;
 
-	if (!capture_has_rows() || !own_refresh())
+	if (!capture_has_leased_rows() ||
+		!own_refresh(&(KeyRange){cstring_to_text(""), NULL}))
 		return committed;
 
 	foreach(cell, keys_sort_unique(list_concat(committed, own_row_keys_of_lease(lease))))

@@ -4,7 +4,9 @@
  */
 #include "postgres.h"
 
+#include "access/relation.h"
 #include "access/xact.h"
+#include "catalog/pg_type.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
@@ -26,38 +28,35 @@ exists(Oid relid)
 	return get_rel_relkind(relid) != '\0';
 }
 
-/* The tracked table that shows this column in some way, or NULL. */
-static TrackedTable *
-table_using(const DdlChange *change)
+static bool
+shows_column(const TrackedTable *table, char *column)
 {
-	/* Only a rewrite can differ between partitions. */
-	TrackedTable *table = change->kind == DDL_COLUMN_REWRITTEN
-							  ? tracked_containing(change->object)
-							  : tracked_by_oid(change->object);
+	return table && list_member(table->visible_columns, makeString(column));
+}
 
-	return table && (list_member(table->visible_columns, makeString(change->column)) ||
-					 table_leases_by(table, change->column))
-			   ? table
-			   : NULL;
+static void
+refuse_dropping_key(const TrackedTable *table, const char *what, const char *column)
+{
+	ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("cannot drop %s \"%s\" of tracked table \"%s\"", what, column,
+						   get_rel_name(table->relid)),
+					errhint("First call etcdwatch.track() with other key_columns, or "
+							"etcdwatch.untrack().")));
 }
 
 /* The functions that follow a change add the tables whose text it affects to a list. */
 static List *
 follow_renamed_or_dropped_column(const DdlChange *change, List *affected)
 {
-	TrackedTable *table = table_using(change);
+	TrackedTable *table = tracked_by_oid(change->object);
 
-	generations_follow(change->object, change->column, change->new_name, change->readers);
-	if (table == NULL)
+	generations_follow(change->object, change->column, change->new_name,
+					   &change->readers);
+	if (!shows_column(table, change->column))
 		return affected;
-
 	if (change->new_name == NULL &&
 		list_member(table->key_columns, makeString(change->column)))
-		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-						errmsg("cannot drop key column \"%s\" of tracked table \"%s\"",
-							   change->column, get_rel_name(table->relid)),
-						errhint("First call etcdwatch.track() with other key_columns, or "
-								"etcdwatch.untrack().")));
+		refuse_dropping_key(table, "key column", change->column);
 
 	table->columns = names_rename(table->columns, change->column, change->new_name);
 	table->key_columns =
@@ -66,6 +65,48 @@ follow_renamed_or_dropped_column(const DdlChange *change, List *affected)
 		table->lease_column = change->new_name;
 	tracked_replace(table->relid, table);
 	return lappend_oid(affected, table->relid);
+}
+
+/* Types that print the same bytes alike have the same class. */
+static Oid
+printing_class(Oid type)
+{
+	Oid base = getBaseType(type);
+
+	return base == VARCHAROID ? TEXTOID : base;
+}
+
+/* Where PostgreSQL rewrites nothing, as in widening a varchar, we mostly need not either.
+ */
+static bool
+text_may_differ(const DdlChange *change)
+{
+	Relation rel = relation_open(change->object, NoLock);
+	Form_pg_attribute attribute =
+		TupleDescAttr(RelationGetDescr(rel), change->number - 1);
+	bool differs =
+		rel->rd_rel->relkind == RELKIND_RELATION &&
+		(relation_file(rel) != change->old_file || column_is_virtual(attribute) ||
+		 printing_class(attribute->atttypid) != printing_class(change->old_type));
+
+	relation_close(rel, NoLock);
+	return differs;
+}
+
+/* Each partition has a change of its own, and may be the only one. */
+static List *
+follow_rewritten_column(const DdlChange *change, List *affected)
+{
+	TrackedTable *table = tracked_containing(change->object);
+
+	if (!shows_column(table, change->column))
+		return affected;
+	shape_check_columns(table);
+	if (!text_may_differ(change))
+		return affected;
+	if (table_leases_by(table, change->column))
+		capture_check_leases(table, change->object);
+	return list_append_unique_oid(affected, table->relid);
 }
 
 static void
@@ -84,24 +125,27 @@ explain_added_column(const DdlChange *change)
 static List *
 follow_column(const DdlChange *change, List *affected)
 {
-	/* Other tables' columns may be of this relation's row type. */
 	Oid row_type = get_rel_type_id(change->object);
-	TrackedTable *table;
+	ListCell *cell;
 
+	if (change->kind == DDL_COLUMN_REWRITTEN)
+		return follow_rewritten_column(change, affected);
 	if (change->kind == DDL_COLUMN_ADDED)
 		explain_added_column(change);
-	else if (change->kind != DDL_COLUMN_REWRITTEN)
+	else
 		affected = follow_renamed_or_dropped_column(change, affected);
-	else if ((table = table_using(change)) != NULL)
-	{
-		shape_check_columns(table);
-		if (table_leases_by(table, change->column) && table->relid == change->object)
-			capture_check_leases(table, table->relid);
-		affected = lappend_oid(affected, table->relid);
-	}
 
-	return OidIsValid(row_type) ? list_concat(affected, shape_users_of_type(row_type))
-								: affected;
+	/* Other tables' columns may be of this relation's row type. */
+	foreach(cell, OidIsValid(row_type) ? shape_users_of_type(row_type) : NIL)
+	{
+		TrackedTable *user = tracked_by_oid(lfirst_oid(cell));
+		const char *key = user ? shape_key_using_type(user, row_type) : NULL;
+
+		if (key && change->kind == DDL_COLUMN_DROPPED)
+			refuse_dropping_key(user, "an attribute of key column", key);
+		affected = lappend_oid(affected, lfirst_oid(cell));
+	}
+	return affected;
 }
 
 static void
@@ -120,7 +164,7 @@ follow_linked_child(const DdlChange *change)
 	shape_check_members(table->relid, change->object);
 	triggers_install(table->relid, change->object);
 	capture_check_leases(table, change->object);
-	foreach(cell, table_members(change->object, ShareRowExclusiveLock))
+	foreach(cell, table_lock_idle(change->object, ShareRowExclusiveLock, "attach"))
 		capture_partition(table, lfirst_oid(cell), false);
 }
 
@@ -159,7 +203,7 @@ follow_dropped_table(Oid relid)
 
 	if (table)
 		table_forget(table);
-	generations_follow(relid, NULL, NULL, NIL);
+	generations_follow(relid, NULL, NULL, NULL);
 }
 
 static List *
@@ -217,6 +261,7 @@ follow_changes(List *changes)
 		if (table)
 		{
 			shape_check_columns(table);
+			tracked_replace(table->relid, table); /* makes writers drop their layouts */
 			capture_table(table);
 		}
 	}

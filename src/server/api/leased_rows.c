@@ -62,82 +62,83 @@ group_by_table(List *rows)
 	return groups;
 }
 
-/* One text array of leases, and one for each key column. */
-static Datum *
-build_arrays(const TrackedTable *table, List *rows)
+/* A join of the table with arrays of the values that its doomed rows have. */
+typedef struct Match
 {
-	int count = 1 + list_length(table->key_columns);
-	ArrayBuildState **arrays = palloc(count * sizeof(ArrayBuildState *));
-	Datum *values = palloc(count * sizeof(Datum));
-	ListCell *row_cell;
+	StringInfoData arrays;
+	StringInfoData condition;
+	int count;
+	Oid types[1 + INDEX_MAX_KEYS];
+	Datum values[1 + INDEX_MAX_KEYS];
+} Match;
+
+/*
+ * Match one column, given each row's parts as text.  These go through the
+ * type's input function, since a cast could be another role's code.  The lease
+ * alone decides: the key only leads to its index, so a part may be left out.
+ */
+static void
+match_column(Match *match, Oid relid, const char *name, List *rows, int part)
+{
+	Oid type = get_atttype(relid, get_attnum(relid, name));
+	Oid base = getBaseType(type);
+	Oid equality = lookup_type_cache(base, TYPECACHE_EQ_OPR)->eq_opr;
+	int n = match->count + 1;
+	ArrayBuildState *array = NULL;
+	Oid input;
+	Oid parameter;
 	ListCell *cell;
 
-	for (int i = 0; i < count; i++)
-		arrays[i] = initArrayResult(TEXTOID, CurrentMemoryContext, false);
-	foreach(row_cell, rows)
-	{
-		LeasedRow *row = lfirst(row_cell);
+	if (!OidIsValid(get_array_type(base)) || !OidIsValid(equality) ||
+		n > (int) lengthof(match->types))
+		return;
+	getTypeInputInfo(base, &input, &parameter);
+	foreach(cell, rows)
+		array = accumArrayResult(
+			array,
+			OidInputFunctionCall(input, list_nth(lfirst(cell), part), parameter, -1),
+			false, base, CurrentMemoryContext);
+	match->types[match->count] = get_array_type(base);
+	match->values[match->count++] = makeArrayResult(array, CurrentMemoryContext);
 
-		foreach(cell, lcons(psprintf("%lld", (long long) row->lease),
-							key_split(table, row->key)))
-			accumArrayResult(arrays[foreach_current_index(cell)],
-							 CStringGetTextDatum(lfirst(cell)), false, TEXTOID,
-							 CurrentMemoryContext);
-	}
-	for (int i = 0; i < count; i++)
-		values[i] = makeMdArrayResult(arrays[i], 1, &arrays[i]->nelems, (int[]){1},
-									  CurrentMemoryContext, false);
-	return values;
+	appendStringInfo(&match->arrays, "%spg_catalog.unnest($%d) c%d", n > 1 ? ", " : "", n,
+					 n);
+	appendStringInfoString(&match->condition, n > 1 ? " AND " : "");
+	generate_operator_clause(&match->condition, psprintf("t.%s", quote_identifier(name)),
+							 type, equality, psprintf("gone.c%d", n), base);
 }
 
-/* What follows FROM: the table and the arrays, joined by the key's index. */
-static char *
-build_join(const TrackedTable *table, const char *connective)
+static void
+match_rows(Match *match, const TrackedTable *table, List *rows)
 {
-	List *columns = lcons(makeString(table->lease_column), list_copy(table->key_columns));
-	StringInfoData arrays;
-	StringInfoData names;
-	StringInfoData match;
+	List *parts = NIL;
 	ListCell *cell;
 
-	initStringInfo(&arrays);
-	initStringInfo(&names);
-	initStringInfo(&match);
-	foreach(cell, columns)
+	foreach(cell, rows)
 	{
-		int n = foreach_current_index(cell) + 1;
-		char *name = strVal(lfirst(cell));
-		Oid type = get_atttype(table->relid, get_attnum(table->relid, name));
-		Oid base = getBaseType(type);
-		char *cast = format_type_extended(
-			base, -1, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY);
+		LeasedRow *row = lfirst(cell);
 
-		appendStringInfo(&arrays, "%spg_catalog.unnest($%d)", n > 1 ? ", " : "", n);
-		appendStringInfo(&names, "%sc%d", n > 1 ? ", " : "", n);
-		appendStringInfoString(&match, n > 1 ? " AND " : "");
-		generate_operator_clause(&match, psprintf("t.%s", quote_identifier(name)), type,
-								 lookup_type_cache(base, TYPECACHE_EQ_OPR)->eq_opr,
-								 psprintf("gone.c%d::%s", n, cast), base);
+		parts = lappend(parts, lcons(psprintf("%lld", (long long) row->lease),
+									 key_split(table, row->key)));
 	}
-	return psprintf(
-		"%s t %s ROWS FROM (%s) gone (%s) WHERE %s",
-		quote_qualified_identifier(get_namespace_name(get_rel_namespace(table->relid)),
-								   get_rel_name(table->relid)),
-		connective, arrays.data, names.data, match.data);
+	match->count = 0;
+	initStringInfo(&match->arrays);
+	initStringInfo(&match->condition);
+	match_column(match, table->relid, table->lease_column, parts, 0);
+	foreach(cell, table->key_columns)
+		match_column(match, table->relid, strVal(lfirst(cell)), parts,
+					 1 + foreach_current_index(cell));
 }
 
 /* Returns the number of rows.  A new snapshot sees them at any isolation level. */
 static uint64
-execute(const char *sql, int count, Datum *values)
+execute(const char *sql, Match *match)
 {
-	Oid *types = palloc(count * sizeof(Oid));
-	SPIPlanPtr plan;
+	SPIPlanPtr plan = SPI_prepare(sql, match->count, match->types);
 
-	for (int i = 0; i < count; i++)
-		types[i] = TEXTARRAYOID;
-	plan = SPI_prepare(sql, count, types);
-	if (plan == NULL || SPI_execute_snapshot(plan, values, NULL, GetLatestSnapshot(),
-											 InvalidSnapshot, false, true, 0) < 0)
+	if (plan == NULL ||
+		SPI_execute_snapshot(plan, match->values, NULL, GetLatestSnapshot(),
+							 InvalidSnapshot, false, true, 0) < 0)
 		elog(ERROR, "could not run \"%s\"", sql);
 	return SPI_processed;
 }
@@ -145,16 +146,18 @@ execute(const char *sql, int count, Datum *values)
 static void
 delete_and_check(const TrackedTable *table, List *rows)
 {
-	int count = 1 + list_length(table->key_columns);
-	Datum *values;
+	const char *name = quote_qualified_identifier(
+		get_namespace_name(get_rel_namespace(table->relid)), get_rel_name(table->relid));
+	const char *join;
+	Match match;
 
 	SPI_connect();
-	values = build_arrays(table, rows);
+	match_rows(&match, table, rows);
+	join = psprintf("(SELECT %s) gone WHERE %s", match.arrays.data, match.condition.data);
 
 	/* A BEFORE trigger or a rule can skip a delete without an error. */
-	(void) execute(psprintf("DELETE FROM %s", build_join(table, "USING")), count, values);
-	if (execute(psprintf("SELECT FROM %s LIMIT 1", build_join(table, ",")), count,
-				values) > 0)
+	(void) execute(psprintf("DELETE FROM %s t USING %s", name, join), &match);
+	if (execute(psprintf("SELECT FROM %s t, %s LIMIT 1", name, join), &match) > 0)
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 						errmsg("a trigger or rule kept a leased row in table \"%s\"",
 							   get_rel_name(table->relid))));
@@ -197,7 +200,7 @@ delete_as_owner(const Doomed *doomed)
 
 	/* Triggers find their tables as they do in an ordinary session of the owner's. */
 	schema = quote_identifier(get_namespace_name(get_rel_namespace(table->relid)));
-	setting_pin("search_path", psprintf("%s, \"$user\", public, pg_temp", schema));
+	setting_pin("search_path", psprintf("\"$user\", public, %s, pg_temp", schema));
 	setting_pin("row_security", "on");
 
 	delete_and_check(table, doomed->rows);

@@ -53,24 +53,31 @@ table_require_owner(Oid relid)
 					   get_rel_name(relid));
 }
 
-/* Lock the caller's table and its partitions, and return its entry if it has one. */
-static TrackedTable *
-lock_table(const char *function, Oid relid, LOCKMODE mode)
+/* Lock a table and its partitions, on which no statement may be running unseen. */
+List *
+table_lock_idle(Oid relid, LOCKMODE mode, const char *action)
 {
+	List *members = table_members(relid, mode);
 	ListCell *cell;
 
-	call_begin_write(function);
-	table_require_owner(relid);
-	(void) space_ready();
-
-	foreach(cell, table_members(relid, mode))
+	foreach(cell, members)
 	{
 		Relation rel = relation_open(lfirst_oid(cell), NoLock);
 
-		/* The rest of a statement that is running on it would go unseen. */
-		CheckTableNotInUse(rel, psprintf("call %s on", function));
+		CheckTableNotInUse(rel, action);
 		relation_close(rel, NoLock);
 	}
+	return members;
+}
+
+/* Lock the caller's table, and return its entry if it has one. */
+static TrackedTable *
+lock_table(const char *function, Oid relid, LOCKMODE mode)
+{
+	call_begin_write(function);
+	table_require_owner(relid);
+	(void) space_ready();
+	(void) table_lock_idle(relid, mode, psprintf("call %s on", function));
 	table_require_owner(relid);
 	return tracked_by_oid(relid);
 }
@@ -210,7 +217,6 @@ etcdwatch_track(PG_FUNCTION_ARGS)
 	shape_check_members(relid, relid);
 
 	table = apply_arguments(fcinfo, old ? *old : *default_tracking(relid));
-	shape_lock_types(&table);
 	shape_check_columns(&table);
 	shape_check_key(&table);
 

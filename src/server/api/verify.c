@@ -21,6 +21,7 @@ PG_FUNCTION_INFO_V1(etcdwatch_verify);
 typedef struct Comparison
 {
 	List *members; /* open relations; a note's source is an index into these */
+	List *layouts; /* of the same */
 	NoteSorter rows;
 	HistoryCursor history;
 	ResultSet *result;
@@ -61,7 +62,8 @@ compare_row(Comparison *comparison, Note *note, const Version *version)
 	Relation rel = list_nth(comparison->members, note->source);
 	TupleTableSlot *slot = table_slot_create(rel, NULL);
 	bool same = table_tuple_fetch_row_version(rel, &note->tid, SnapshotAny, slot) &&
-				key_compare(encode_value(layout_for(rel), slot, version->event.key),
+				key_compare(encode_value(list_nth(comparison->layouts, note->source),
+										 slot, version->event.key),
 							history_value(&comparison->history)) == 0;
 
 	ExecDropSingleTupleTableSlot(slot);
@@ -117,7 +119,7 @@ verify_table(TrackedTable *table, ResultSet *result)
 
 	if (capture_table_is_pending(table->relid))
 		return 0;
-	(void) own_refresh();
+	(void) own_refresh(&range);
 
 	/* Our lock does not hold off ATTACH PARTITION, so see that none came in between. */
 	for (;;)
@@ -136,8 +138,9 @@ verify_table(TrackedTable *table, ResultSet *result)
 		Relation rel = table_open(lfirst_oid(cell), NoLock);
 
 		comparison.members = lappend(comparison.members, rel);
+		comparison.layouts = lappend(comparison.layouts, layout_make(rel, table));
 		if (rel->rd_rel->relkind == RELKIND_RELATION)
-			rows_visit(rel, layout_make(rel, table), GetActiveSnapshot(), add_row,
+			rows_visit(rel, llast(comparison.layouts), GetActiveSnapshot(), add_row,
 					   &comparison);
 	}
 	sorter_finish(&comparison.rows);

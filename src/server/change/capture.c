@@ -45,7 +45,9 @@ static struct
 	List *sources;
 	int last_source;
 	List *tables;
-	bool has_rows;
+	bool has_plain;
+	List *row_prefixes; /* of the tables that have changed; rollbacks leave these */
+	bool has_leased_rows;
 } capture;
 
 bool
@@ -54,11 +56,31 @@ capture_any(void)
 	return notes_end() > 0 || capture.tables != NIL;
 }
 
-/* Has any row of a tracked table changed? */
 bool
-capture_has_rows(void)
+capture_has_plain(void)
 {
-	return capture.has_rows;
+	return capture.has_plain;
+}
+
+bool
+capture_has_leased_rows(void)
+{
+	return capture.has_leased_rows;
+}
+
+/* May a row of a tracked table with a key in this range have changed? */
+bool
+capture_has_rows_in(const KeyRange *range)
+{
+	ListCell *cell;
+
+	foreach(cell, capture.row_prefixes)
+	{
+		if (key_has_prefix(range->low, lfirst(cell)) ||
+			range_has_key(range, lfirst(cell)))
+			return true;
+	}
+	return false;
 }
 
 bool
@@ -68,7 +90,7 @@ capture_is_for(Oid extension)
 }
 
 static void
-begin_capture(bool of_rows)
+begin_capture(void)
 {
 	Oid extension = store_extension();
 
@@ -78,14 +100,31 @@ begin_capture(bool of_rows)
 							   "after this transaction changed keys"),
 						errhint("Commit first.")));
 	capture.extension = extension;
-	capture.has_rows |= of_rows;
+}
+
+static void
+begin_capture_of(const TrackedTable *table)
+{
+	MemoryContext caller;
+
+	begin_capture();
+	capture.has_leased_rows |= table->lease_column != NULL;
+	for (int i = list_length(capture.row_prefixes) - 1; i >= 0; i--)
+	{
+		if (key_compare(list_nth(capture.row_prefixes, i), table->at.prefix) == 0)
+			return;
+	}
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	capture.row_prefixes = lappend(capture.row_prefixes, text_copy(table->at.prefix));
+	MemoryContextSwitchTo(caller);
 }
 
 /* With a NULL value, a delete. */
 void
 capture_plain(const text *key, const text *value, int64 lease)
 {
-	begin_capture(false);
+	begin_capture();
+	capture.has_plain = true;
 	notes_append((Note){.kind = value ? NOTE_PUT : NOTE_DELETE, .lease = lease}, key,
 				 value);
 }
@@ -184,7 +223,7 @@ capture_table(const TrackedTable *table)
 	PendingTable *pending;
 	MemoryContext caller;
 
-	begin_capture(true);
+	begin_capture_of(table);
 	if (find_pending(table->relid, table->at.prefix))
 		return;
 	(void) table_members(table->relid, ShareRowExclusiveLock);
@@ -225,7 +264,7 @@ capture_row(Relation rel, TupleTableSlot *old, TupleTableSlot *new)
 
 	if (layout == NULL)
 		return;
-	begin_capture(true);
+	begin_capture_of(layout_table(layout));
 
 	lease = new ? encode_lease(layout, new) : 0;
 	if (lease != 0 && (old == NULL || encode_lease(layout, old) != lease))
@@ -312,7 +351,7 @@ capture_check_leases(TrackedTable *table, Oid member)
 void
 capture_partition(TrackedTable *table, Oid relid, bool leaving)
 {
-	begin_capture(true);
+	begin_capture_of(table);
 	if (leaving)
 		retire_sources(relid);
 	if (!capture_table_is_pending(table->relid))
@@ -390,7 +429,7 @@ capture_refresh(void)
 {
 	ListCell *cell;
 
-	begin_capture(false);
+	begin_capture();
 	notice_rewrites();
 	foreach(cell, capture.tables)
 	{

@@ -88,7 +88,9 @@ extern void capture_check_leases(TrackedTable *table, Oid member);
 extern bool capture_table_is_pending(Oid relid);
 extern bool capture_points_into(Oid relid);
 extern bool capture_any(void);
-extern bool capture_has_rows(void);
+extern bool capture_has_plain(void);
+extern bool capture_has_leased_rows(void);
+extern bool capture_has_rows_in(const KeyRange *range);
 extern bool capture_is_for(Oid extension);
 extern void capture_refresh(void);
 extern List *capture_changed_prefixes(void);
@@ -139,7 +141,7 @@ extern void resolver_close(Resolver *resolver);
 extern void resolve_all(Snapshot snapshot, ChangeVisitor visit, void *arg);
 
 /* own.c */
-extern bool own_refresh(void);
+extern bool own_refresh(const KeyRange *range);
 extern bool own_has(text *key);
 extern text *own_next_key(text *from);
 extern void own_resolve(Resolver *resolver, text *key, Change *change);

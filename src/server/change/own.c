@@ -4,6 +4,7 @@
  *
  * This is an index of the notes by key.  It is built only if the transaction
  * reads after it has written, and then follows the notes as they come and go.
+ * Notes of rows, which can be many, are left out until one of their tables is read.
  */
 #include "postgres.h"
 
@@ -40,6 +41,7 @@ static struct
 	IndexedNote *newest;
 	int64 indexed;
 	HTAB *leases;
+	bool with_rows;
 } own;
 
 static int
@@ -84,10 +86,20 @@ index_lease(int64 lease, text *key)
 static void
 index_next_note(void)
 {
-	IndexedNote *indexed = palloc(sizeof(IndexedNote));
 	int64 position = own.indexed;
-	KeyNode sought = {.key = notes_read(&position, &indexed->note)};
+	Note note;
+	KeyNode sought = {.key = notes_read(&position, &note)};
+	IndexedNote *indexed;
 	bool is_new;
+
+	if (!own.with_rows && note.kind != NOTE_PUT && note.kind != NOTE_DELETE)
+	{
+		pfree(sought.key);
+		own.indexed = position;
+		return;
+	}
+	indexed = palloc(sizeof(IndexedNote));
+	indexed->note = note;
 
 	indexed->node = (KeyNode *) rbt_insert(own.tree, &sought.tree, &is_new);
 	if (indexed->note.lease != 0 && indexed->note.kind != NOTE_PUT)
@@ -99,15 +111,22 @@ index_next_note(void)
 	own.indexed = position;
 }
 
-/* Call this before the others.  Returns false if nothing was changed. */
+/* Call this before the others.  Returns false if nothing in the range was changed. */
 bool
-own_refresh(void)
+own_refresh(const KeyRange *range)
 {
+	bool needs_rows = capture_has_rows_in(range);
 	MemoryContext caller;
 
-	if (!capture_any())
+	if (!capture_any() || !(needs_rows || capture_has_plain()))
 		return false;
-	capture_refresh();
+	if (needs_rows)
+		capture_refresh();
+	if (needs_rows && !own.with_rows)
+	{
+		own_reset();
+		own.with_rows = true;
+	}
 
 	caller = MemoryContextSwitchTo(TopTransactionContext);
 	if (own.tree == NULL)

@@ -115,7 +115,7 @@ begin_checked(ReadPoint *point, const KeyRange *range, int64 at_revision, int64 
 void
 range_read(const RangeRequest *request)
 {
-	bool with_own = request->at_revision == LATEST && own_refresh();
+	bool with_own = request->at_revision == LATEST && own_refresh(&request->range);
 	RangeScan scan = {.request = request};
 	ReadPoint point;
 
@@ -172,7 +172,9 @@ read_stored(text *key, Snapshot snapshot, int64 revision, bool with_value,
 bool
 key_peek(text *key, bool with_value, Version *version)
 {
-	if (!own_refresh() || !read_own(key, NULL, version))
+	KeyRange range = range_of_key(key);
+
+	if (!own_refresh(&range) || !read_own(key, NULL, version))
 		read_stored(key, NULL, NEVER, with_value, version);
 	return version_is_live(version);
 }
@@ -186,8 +188,8 @@ key_peek(text *key, bool with_value, Version *version)
 bool
 key_read(text *key, int64 at_revision, Version *version, PlainKey *lock)
 {
-	bool with_own = at_revision == LATEST && own_refresh();
 	KeyRange range = range_of_key(key);
+	bool with_own = at_revision == LATEST && own_refresh(&range);
 	ReadRights rights;
 	ReadPoint point;
 	int64 revision = begin_checked(&point, &range, at_revision,

@@ -19,10 +19,10 @@
 static int64 newest_loaded;
 
 static List *
-scan_roles(StoreScan *scan)
+scan_roles(StoreScan *scan, int column)
 {
 	List *roles = NIL;
-	ArrayType *array = DatumGetArrayTypeP(scan_datum(scan, GENERATION_READERS));
+	ArrayType *array = DatumGetArrayTypeP(scan_datum(scan, column));
 	Datum *elements;
 	int count;
 
@@ -33,19 +33,24 @@ scan_roles(StoreScan *scan)
 	return roles;
 }
 
+/* Set a column to the roles that are also in it already, if it is not NULL. */
 static void
-row_set_roles(Row *row, Relation table, List *roles)
+row_narrow_roles(Row *row, StoreScan *scan, int column, List *roles)
 {
-	Oid array_type = TupleDescAttr(RelationGetDescr(table), GENERATION_READERS)->atttypid;
+	Oid array_type = TupleDescAttr(RelationGetDescr(scan->table), column)->atttypid;
+	List *before = scan_is_null(scan, column) ? roles : scan_roles(scan, column);
 	Datum *elements = palloc(list_length(roles) * sizeof(Datum));
+	int count = 0;
 	ListCell *cell;
 
 	foreach(cell, roles)
-		elements[foreach_current_index(cell)] = ObjectIdGetDatum(lfirst_oid(cell));
-	row_set_pointer(row, GENERATION_READERS,
-					construct_array(elements, list_length(roles),
-									get_element_type(array_type), sizeof(Oid), true,
-									TYPALIGN_INT));
+	{
+		if (list_member_oid(before, lfirst_oid(cell)))
+			elements[count++] = ObjectIdGetDatum(lfirst_oid(cell));
+	}
+	row_set_pointer(row, column,
+					construct_array(elements, count, get_element_type(array_type),
+									sizeof(Oid), true, TYPALIGN_INT));
 }
 
 static Generation *
@@ -58,9 +63,10 @@ read_generation(StoreScan *scan)
 	generation->ended = NEVER;
 	generation->relid = scan_oid(scan, GENERATION_TABLE);
 	generation->columns = scan_names(scan, GENERATION_COLUMNS);
-	generation->restricted = !scan_is_null(scan, GENERATION_READERS);
+	generation->restricted = !scan_is_null(scan, GENERATION_SELECTORS);
 	if (generation->restricted)
-		generation->readers = scan_roles(scan);
+		generation->readers = (ColumnReaders){scan_roles(scan, GENERATION_SELECTORS),
+											  scan_roles(scan, GENERATION_GRANTEES)};
 	return generation;
 }
 
@@ -169,7 +175,8 @@ generation_begin(text *prefix, const TrackedTable *table, int64 revision)
  * is gone.  Without "to" the column is, and "readers" could read it.
  */
 void
-generations_follow(Oid relid, const char *from, const char *to, List *readers)
+generations_follow(Oid relid, const char *from, const char *to,
+				   const ColumnReaders *readers)
 {
 	StoreScan scan;
 
@@ -190,11 +197,10 @@ generations_follow(Oid relid, const char *from, const char *to, List *readers)
 		else
 			row.set[GENERATION_TABLE] = false;
 		if (from && !to)
-			row_set_roles(&row, scan.table,
-						  old->restricted
-							  ? list_difference_oid(
-									readers, list_difference_oid(readers, old->readers))
-							  : readers);
+		{
+			row_narrow_roles(&row, &scan, GENERATION_SELECTORS, readers->selectors);
+			row_narrow_roles(&row, &scan, GENERATION_GRANTEES, readers->grantees);
+		}
 		scan_update(&scan, &row);
 		store_announce_change(GENERATIONS);
 	}

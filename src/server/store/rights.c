@@ -170,11 +170,11 @@ rights_to_write(const KeyRange *range)
 }
 
 static bool
-saw_dropped_columns(const Generation *generation)
+saw_dropped_columns(const Generation *generation, List *roles)
 {
 	ListCell *cell;
 
-	foreach(cell, generation->readers)
+	foreach(cell, roles)
 	{
 		if (acts_as(lfirst_oid(cell)))
 			return true;
@@ -187,8 +187,9 @@ may_read_all_of(Generation *generation)
 {
 	if (generation->judged_in != request)
 	{
-		generation->readable = may_select(generation->relid, generation->columns) &&
-							   saw_dropped_columns(generation);
+		generation->readable =
+			may_select(generation->relid, generation->columns) &&
+			saw_dropped_columns(generation, generation->readers.selectors);
 		generation->judged_in = request;
 	}
 	return generation->readable;
@@ -206,7 +207,7 @@ may_read_range_of(const ReadRights *rights, Generation *generation, const KeyRan
 		return true;
 	grant = find_grant(rights->grants, range->low, generation->relid, false);
 	return grant && range_within_prefix(range, grant->at.prefix) &&
-		   saw_dropped_columns(generation);
+		   saw_dropped_columns(generation, generation->readers.grantees);
 }
 
 /*
@@ -279,7 +280,8 @@ rights_check_version(const ReadRights *rights, text *key, int64 revision)
 			find_grant(rights->grants, key, InvalidOid, false) || rights_own_database();
 	else
 		allowed = may_read_all_of(generation) ||
-				  (OidIsValid(generation->relid) && saw_dropped_columns(generation) &&
+				  (OidIsValid(generation->relid) &&
+				   saw_dropped_columns(generation, generation->readers.grantees) &&
 				   find_grant(rights->grants, key, generation->relid, false));
 	if (!allowed)
 		ereport(
@@ -311,11 +313,12 @@ add_selectors(List *roles, int cache, HeapTuple tuple, AttrNumber acl_column)
 }
 
 /* The roles that may read a column, which is about to be dropped. */
-List *
+ColumnReaders
 rights_column_readers(Oid relid, AttrNumber column)
 {
 	HeapTuple table = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
 	HeapTuple attribute = SearchSysCacheAttNum(relid, column);
+	List *grantees = NIL;
 	List *roles;
 	ListCell *cell;
 
@@ -331,7 +334,7 @@ rights_column_readers(Oid relid, AttrNumber column)
 		PrefixGrant *grant = lfirst(cell);
 
 		if (grant->relid == relid)
-			roles = list_append_unique_oid(roles, grant->role);
+			grantees = list_append_unique_oid(grantees, grant->role);
 	}
-	return roles;
+	return (ColumnReaders){roles, grantees};
 }

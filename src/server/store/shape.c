@@ -7,12 +7,16 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/catalog.h"
+#include "catalog/dependency.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_depend.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/value.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -203,54 +207,72 @@ shape_check_members(Oid root, Oid member)
 	}
 }
 
-/* These print the names of other objects, which can change at any time. */
+/*
+ * Most of these print the names of other objects, which can change at any time.
+ * A temporary type goes with its session, outside any statement.
+ */
 static bool
-prints_names(Oid type, void *arg)
+is_unstable(Oid type, void *arg)
 {
 	static const Oid types[] = {ACLITEMOID,		 REGCLASSOID,	   REGCOLLATIONOID,
 								REGCONFIGOID,	 REGDICTIONARYOID, REGNAMESPACEOID,
 								REGOPERATOROID,	 REGOPEROID,	   REGPROCOID,
 								REGPROCEDUREOID, REGROLEOID,	   REGTYPEOID};
+	ObjectAddress address = {TypeRelationId, type, 0};
 
 	for (size_t i = 0; i < lengthof(types); i++)
 	{
 		if (type == types[i])
 			return true;
 	}
-	return false;
+	return isAnyTempNamespace(get_object_namespace(&address));
 }
 
-/* The first key or tracked column for some part of whose type the test holds. */
+/* The first of the columns for some part of whose type the test holds. */
 static const char *
-column_with_type(const TrackedTable *table, bool (*test)(Oid type, void *arg), void *arg)
+column_with_type(Oid relid, List *columns, bool (*test)(Oid type, void *arg), void *arg)
 {
 	ListCell *cell;
 
-	foreach(cell, list_union(table->columns, table->key_columns))
+	foreach(cell, columns)
 	{
-		AttrNumber number = get_attnum(table->relid, strVal(lfirst(cell)));
+		AttrNumber number = get_attnum(relid, strVal(lfirst(cell)));
 
-		if (number > 0 && type_tree_any(get_atttype(table->relid, number), test, arg))
+		if (number > 0 && type_tree_any(get_atttype(relid, number), test, arg))
 			return strVal(lfirst(cell));
 	}
 	return NULL;
 }
 
+static bool
+lock_type(Oid type, void *arg)
+{
+	if (get_typtype(type) == TYPTYPE_ENUM || get_typtype(type) == TYPTYPE_COMPOSITE)
+		LockDatabaseObject(TypeRelationId, type, 0, ShareLock);
+	return false;
+}
+
+/* This also waits for, and holds off, DDL that changes how the columns' types print. */
 void
 shape_check_columns(const TrackedTable *table)
 {
-	const char *unstable = column_with_type(table, prints_names, NULL);
+	List *columns = list_concat_copy(table->columns, table->key_columns);
+	const char *unstable;
 	ListCell *cell;
 
-	foreach(cell, list_concat_copy(table->columns, table->key_columns))
+	foreach(cell, columns)
 		(void) column_number(table->relid, strVal(lfirst(cell)));
+	(void) column_with_type(table->relid, columns, lock_type, NULL);
+
+	unstable = column_with_type(table->relid, columns, is_unstable, NULL);
 	if (unstable)
-		ereport(ERROR,
-				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("cannot track column \"%s\" of table \"%s\"", unstable,
-						get_rel_name(table->relid)),
-				 errdetail("Its text changes when other objects are renamed."),
-				 errhint("Leave it out of the \"columns\" of etcdwatch.track().")));
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("cannot track column \"%s\" of table \"%s\"", unstable,
+					get_rel_name(table->relid)),
+			 errdetail("Its type is temporary, or prints the names of other objects."),
+			 errhint("Leave it out of the \"columns\" of etcdwatch.track().")));
 
 	if (table->lease_column &&
 		getBaseType(get_atttype(
@@ -262,24 +284,30 @@ shape_check_columns(const TrackedTable *table)
 }
 
 static bool
-lock_type(Oid type, void *arg)
-{
-	if (get_typtype(type) == TYPTYPE_ENUM || get_typtype(type) == TYPTYPE_COMPOSITE)
-		LockDatabaseObject(TypeRelationId, type, 0, ShareLock);
-	return false;
-}
-
-/* Wait for, and hold off, DDL that changes how the columns' types print. */
-void
-shape_lock_types(const TrackedTable *table)
-{
-	(void) column_with_type(table, lock_type, NULL);
-}
-
-static bool
 is_type(Oid type, void *sought)
 {
 	return type == *(Oid *) sought;
+}
+
+static bool
+has_dependents(Oid type)
+{
+	Relation catalog = table_open(DependRelationId, AccessShareLock);
+	ScanKeyData keys[2];
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(TypeRelationId));
+	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(type));
+	scan = systable_beginscan(catalog, DependReferenceIndexId, true, NULL, 2, keys);
+	do
+		tuple = systable_getnext(scan);
+	while (tuple && ((Form_pg_depend) GETSTRUCT(tuple))->deptype != DEPENDENCY_NORMAL);
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return tuple != NULL;
 }
 
 /* The tracked tables whose text depends on a type that this transaction has changed. */
@@ -289,13 +317,25 @@ shape_users_of_type(Oid type)
 	List *users = NIL;
 	ListCell *cell;
 
+	/* Every table has a row type, and hardly any is used. */
+	if (type_is_rowtype(type) && !has_dependents(type) &&
+		!has_dependents(get_array_type(type)))
+		return NIL;
+
 	LockDatabaseObject(TypeRelationId, type, 0, RowExclusiveLock);
 	foreach(cell, tracked_cached())
 	{
 		TrackedTable *table = lfirst(cell);
 
-		if (column_with_type(table, is_type, &type))
+		if (column_with_type(table->relid, table->visible_columns, is_type, &type))
 			users = lappend_oid(users, table->relid);
 	}
 	return users;
+}
+
+/* The first key column that is made of a type, or NULL. */
+const char *
+shape_key_using_type(const TrackedTable *table, Oid type)
+{
+	return column_with_type(table->relid, table->key_columns, is_type, &type);
 }

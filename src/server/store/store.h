@@ -221,8 +221,8 @@ typedef struct TrackedTable
 	Oid relid;
 	List *columns;
 	List *key_columns;
-	List *visible_columns; /* both together; filled in when read */
 	char *lease_column;
+	List *visible_columns; /* all of these together; filled in when read */
 } TrackedTable;
 
 extern TrackedTable *tracked_by_oid(Oid relid);
@@ -239,6 +239,13 @@ extern List *names_from_array(Datum array);
 extern List *names_rename(List *names, const char *from, const char *to);
 
 /* generations.c */
+/* Who could read a column when it was dropped. */
+typedef struct ColumnReaders
+{
+	List *selectors; /* by SELECT */
+	List *grantees;	 /* by a prefix, and so only below that */
+} ColumnReaders;
+
 typedef struct Generation
 {
 	Prefixed at;
@@ -247,8 +254,8 @@ typedef struct Generation
 	Oid relid;	   /* invalid once the table is dropped */
 	List *columns; /* those that still exist */
 	bool restricted;
-	List *readers;	  /* if restricted: who could read the dropped columns */
-	uint64 judged_in; /* for rights.c */
+	ColumnReaders readers; /* if restricted: of all its dropped columns */
+	uint64 judged_in;	   /* for rights.c */
 	bool readable;
 } Generation;
 
@@ -257,7 +264,7 @@ extern bool generation_is_current(text *prefix, const TrackedTable *table);
 extern void generation_begin(text *prefix, const TrackedTable *table, int64 revision);
 extern void generations_lock_for_writing(void);
 extern void generations_follow(Oid relid, const char *from, const char *to,
-							   List *readers);
+							   const ColumnReaders *readers);
 extern void generations_forget_through(int64 floor);
 
 /* grants.c */
@@ -298,7 +305,7 @@ extern ReadRights rights_to_read(const KeyRange *range, int64 since);
 extern void rights_check_version(const ReadRights *rights, text *key, int64 revision);
 extern void rights_to_write(const KeyRange *range);
 extern bool rights_may_read_table(const TrackedTable *table);
-extern List *rights_column_readers(Oid relid, AttrNumber column);
+extern ColumnReaders rights_column_readers(Oid relid, AttrNumber column);
 extern bool rights_own_database(void);
 
 /* shape.c */
@@ -308,7 +315,7 @@ extern List *table_primary_key(Relation rel);
 extern void shape_check_members(Oid root, Oid member);
 extern void shape_check_columns(const TrackedTable *table);
 extern void shape_check_key(const TrackedTable *table);
-extern void shape_lock_types(const TrackedTable *table);
+extern const char *shape_key_using_type(const TrackedTable *table, Oid type);
 extern List *shape_users_of_type(Oid type);
 
 /* triggers.c */

@@ -66,7 +66,11 @@ read_table(StoreScan *scan)
 	table->key_columns = scan_names(scan, TRACKED_KEY);
 	table->visible_columns = list_union(table->columns, table->key_columns);
 	if (!scan_is_null(scan, TRACKED_LEASE))
+	{
 		table->lease_column = text_to_cstring(scan_text(scan, TRACKED_LEASE));
+		table->visible_columns =
+			list_append_unique(table->visible_columns, makeString(table->lease_column));
+	}
 	return table;
 }
 
