@@ -58,9 +58,16 @@ for my $use (
 is($db->outcome('INSERT INTO plain_table VALUES (1) RETURNING id'),
 	1, 'other tables are not affected');
 
+$db->query('ALTER TABLE tracked_table ALTER id TYPE text');
+
 restart_with('etcdwatch');
-is($db->query(changes_since($start)), '', 'nothing was changed meanwhile');
-is($db->query('SELECT * FROM verify()'), '', 'the table still equals its keys');
+is($db->query(changes_since($start)), '', 'no key was changed meanwhile');
+is($db->query('SELECT key FROM verify()'), '/t/1', 'verify finds what DDL changed unseen');
+is($db->query(q{SELECT resync('tracked_table'); SELECT * FROM verify()}), 1, 'resync repairs it');
+
+restart_with('');
+is($db->outcome('DROP EXTENSION etcdwatch; INSERT INTO tracked_table VALUES (2) RETURNING id'),
+	2, 'the extension can be dropped without it, which frees the table');
 
 stop_ok($node);
 

@@ -22,7 +22,12 @@ CREATE FUNCTION misbehave() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
 	CASE (SELECT fault FROM public.faults)
 		WHEN 'fail' THEN RAISE 'not today';
-		WHEN 'sleep' THEN PERFORM pg_sleep(3600);
+		WHEN 'sleep' THEN
+			BEGIN
+				PERFORM pg_sleep(3600);
+			EXCEPTION WHEN query_canceled THEN
+				PERFORM pg_sleep(3600);
+			END;
 		WHEN 'skip' THEN RETURN NULL;
 		ELSE NULL;
 	END CASE;
@@ -32,28 +37,33 @@ CREATE TRIGGER misbehave BEFORE DELETE ON members
 	FOR EACH ROW WHEN (OLD.name = 'stuck') EXECUTE FUNCTION misbehave();
 SQL
 
-# Each has a name, statements that raise and clear it, and the reason shown.
+sub trigger_fault
+{
+	my ($fault) = @_;
+	return ("INSERT INTO faults VALUES ('$fault')", 'DELETE FROM faults');
+}
+
+# Each has a name, the reason shown, and statements that raise and clear it.
 my @obstacles = (
 	[
-		'a row lock', q{BEGIN; SELECT FROM members WHERE name = 'stuck' FOR UPDATE},
-		'COMMIT', qr/lock/
+		'a row lock', 'locked',
+		q{BEGIN; SELECT FROM members WHERE name = 'stuck' FOR UPDATE}, 'COMMIT'
 	],
-	[ 'a foreign key', q{INSERT INTO refs VALUES ('stuck')}, 'DELETE FROM refs', qr/foreign key/ ],
+	[ 'a foreign key', 'foreign key', q{INSERT INTO refs VALUES ('stuck')}, 'DELETE FROM refs' ],
 	[
 		'a deferred foreign key',
+		'foreign key',
 		q{INSERT INTO deferred_refs VALUES ('stuck')},
-		'DELETE FROM deferred_refs',
-		qr/foreign key/
+		'DELETE FROM deferred_refs'
 	],
-	map { [ $_->[0], "INSERT INTO faults VALUES ('$_->[1]')", 'DELETE FROM faults', $_->[2] ] }
-	  [ 'a failing trigger', 'fail', qr/not today/ ],
-	[ 'a slow trigger', 'sleep', qr/\w/ ],
-	[ 'a trigger that skips the delete', 'skip', qr/\w/ ]
+	[ 'a failing trigger', 'not today', trigger_fault('fail') ],
+	[ 'a trigger that skips the delete', 'trigger', trigger_fault('skip') ],
+	[ 'a slow trigger that ignores a cancel', 'too long', trigger_fault('sleep') ]
 );
 
 for my $obstacle (@obstacles)
 {
-	my ($name, $raise, $clear, $reason) = @{$obstacle};
+	my ($name, $reason, $raise, $clear) = @{$obstacle};
 	my ($stuck, $free) =
 	  map { $db->query(q{SELECT lease_grant('1 hour')}) } 1 .. 2;
 
@@ -65,8 +75,7 @@ for my $obstacle (@obstacles)
 	$db->query(q{SELECT inject.advance_clock('2 hours')});
 
 	$db->becomes('SELECT key FROM range()', '/members/stuck', "$name keeps only its own row");
-	$db->await("SELECT last_error IS NOT NULL FROM leases WHERE id = $stuck");
-	like($db->query("SELECT last_error FROM leases WHERE id = $stuck"),
+	$db->becomes("SELECT substring(last_error, '$reason') FROM leases WHERE id = $stuck",
 		$reason, '... with the reason in the leases view');
 	is($db->query('SELECT overdue_leases FROM status'), 1, '... and in status');
 	is($db->outcome("SELECT lease_renew($stuck)"), 'WL003', '... and the lease stays dead');

@@ -11,7 +11,11 @@ use EtcdwatchTest::Session qw(session session_in_new_database wait_until);
 use PostgreSQL::Test::Cluster;
 use Test::More;
 
-my $primary = start_node('primary', init => { allows_streaming => 1 });
+my $primary = start_node(
+	'primary',
+	init => { allows_streaming => 1 },
+	conf => "etcdwatch.max_databases = 2\nmax_standby_streaming_delay = -1"
+);
 my $db = session($primary);
 
 $db->query(
@@ -89,6 +93,25 @@ $watcher->start("SELECT key FROM watch('/b', $cursor, '1 hour') WHERE type = 'pu
 $reader->await_sleep($watcher);
 $db->query(q{SELECT put('/other', ''); SELECT put('/b', '')});
 is($watcher->finish, '/b', 'a long poll is woken by replay');
+
+# Replaying the VACUUM must wait for the snapshot of the poll, which waits for replay.
+$db->query(q{CREATE TABLE vacuumed AS SELECT 1 AS n; SELECT put('/b', '')});
+await_replay();
+$watcher->start(
+	q{SELECT type, clock_timestamp() - statement_timestamp() < '5s'
+FROM watch('/quiet', revision(), '1 hour')}
+);
+$reader->await_sleep($watcher);
+$db->query(q{DELETE FROM vacuumed; VACUUM vacuumed; SELECT put('/b', '')});
+is($watcher->finish, 'progress|t', 'a long poll that holds up replay returns early');
+
+$db->query(q{CREATE ROLE guest; SELECT grant_prefix('guest', '/a', 'read')});
+await_replay();
+my $AS_GUEST = q{SET ROLE guest; SELECT key FROM get('/a'); RESET ROLE};
+is($reader->outcome($AS_GUEST), '/a', 'a grant reaches the standby');
+$db->query(q{SELECT revoke_prefix('guest', '/a')});
+await_replay();
+is($reader->outcome($AS_GUEST), '42501', 'so does its revoke');
 
 pause_replay();
 $cursor = $db->query(q{SELECT FROM put('/c', '1'); SELECT revision()});
@@ -173,6 +196,13 @@ is($other_reader->query('SELECT key FROM range()'),
 	'/new', 'the standby follows a re-created extension');
 is($other_reader->outcome(changes_since($dropped)),
 	'WL001', '... and refuses cursors of the old one');
+
+$_->disconnect for $other, $other_reader;
+$db->query('DROP DATABASE other');
+session_in_new_database($primary, 'third')->query(q{SELECT put('/third', '')});
+await_replay();
+is(session($standby, 'third')->outcome('SELECT key FROM range()'),
+	'/third', "a dropped database does not count towards the standby's max_databases");
 
 # Failover to a standby that lacks the newest commits, and has one with a gap below it.
 my $kept = $db->query("SELECT FROM lease_renew($lease); SELECT revision()");

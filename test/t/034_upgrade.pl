@@ -29,6 +29,14 @@ $other->query(
 	  SELECT put('/overdue', '', lease_grant('100 ms'))}
 );
 my $cursor = $other->query('SELECT revision()');
+
+# Minor releases that version their columns put an option on each, which a newer
+# major version refuses if its own minor release is older.
+if (!session($new)->query(q{SELECT to_regproc('binary_upgrade_set_next_attribute_versions')}))
+{
+	$_->query(q{UPDATE pg_attribute SET attoptions = NULL WHERE attoptions[1] LIKE 'pg_attver=%'})
+	  for $db, $other;
+}
 stop_ok($old);
 
 $new->safe_psql('postgres', 'DROP EXTENSION etcdwatch_inject, etcdwatch');

@@ -55,6 +55,14 @@ $victim->start(q{SELECT watch('', revision(), '1 hour')});
 $db->await_sleep($victim);
 is($db->outcome('DROP DATABASE forced WITH (FORCE)'), '', 'FORCE ends a waiting watch');
 
+# Two leases live in this database; the dropped ones had one each.
+$db->query('ALTER SYSTEM SET etcdwatch.max_leases = 3; SELECT pg_reload_conf()');
+$db->await(q{SELECT current_setting('etcdwatch.max_leases') = '3'});
+is($db->outcome(q{SELECT lease_grant('1 hour', 3)}),
+	3, 'the leases of a dropped database are freed');
+$db->query('ALTER SYSTEM RESET etcdwatch.max_leases; SELECT pg_reload_conf()');
+$db->await(q{SELECT current_setting('etcdwatch.max_leases') <> '3'});
+
 my $cursor = create_busy_database('original');
 is($db->outcome('ALTER DATABASE original RENAME TO renamed'), '', 'a database can be renamed');
 is($db->outcome('CREATE DATABASE copied TEMPLATE renamed'), '', '... and copied');
