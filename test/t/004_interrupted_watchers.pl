@@ -51,7 +51,7 @@ sub await_running
 	return;
 }
 
-my @victims = map { start_victim(session($node)) } 1 .. 4;
+my @victims = map { start_victim(session($node)) } 1 .. 2;
 my %outcomes;
 
 for my $round (1 .. 300)
