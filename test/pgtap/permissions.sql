@@ -183,7 +183,16 @@ SELECT is(allowed($$SELECT put('/app/new', '')$$), 'dbowner watcher writer membe
 SELECT grant_prefix('regress_perm_watcher', '/app/', 'read');
 SELECT is(allowed($$SELECT put('/app/new', '')$$), 'dbowner writer member', 'or lowers it');
 
+CREATE ROLE regress_perm_dropped;
+SELECT grant_prefix('regress_perm_dropped', '/dropped/', 'read');
+DROP ROLE regress_perm_dropped;
+SELECT is_empty($$SELECT FROM grants WHERE prefix = '/dropped/'$$, 'a dropped role''s grant is no longer listed');
+
 -- Changes of rights count at once
+
+ALTER TABLE narrow ADD lease bigint;
+SELECT track('narrow', lease_column => 'lease');
+SELECT is(allowed($$SELECT range('/t/narrow/')$$), 'owner reader subject', 'a lease column must be readable too');
 
 REVOKE regress_perm_writer FROM regress_perm_member;
 SELECT is(allowed($$SELECT get('/app/k')$$), 'dbowner watcher writer', 'a role that is no longer a member');

@@ -98,6 +98,35 @@ SELECT track('plain');
 RESET ROLE;
 SELECT hides('/public/plain/', :old, 'put keys that were there before the reader''s table');
 
+CREATE TABLE tenants (tenant text, k int, secret text, PRIMARY KEY (tenant, k));
+INSERT INTO tenants VALUES ('mine', 1, 'open'), ('other', 1, 'hidden');
+GRANT SELECT (tenant, k) ON tenants TO regress_hist_reader;
+SELECT track('tenants', '/tenants/'), grant_prefix('regress_hist_reader', '/tenants/mine/', 'read');
+SELECT revision() AS old \gset
+ALTER TABLE tenants DROP secret;
+SELECT hides('/tenants/other/', :old, 'a dropped column that was readable for another tenant only');
+
+-- Whether a watch is refused does not tell which keys came after a table
+
+CREATE TABLE former (k text PRIMARY KEY);
+CREATE TABLE latter (k text PRIMARY KEY);
+INSERT INTO latter VALUES ('present');
+GRANT SELECT ON former TO regress_hist_reader;
+SELECT track('former', '/probed/');
+SELECT revision() AS old \gset
+SELECT untrack('former');
+SELECT revision() AS untracked \gset
+SELECT track('latter', '/probed/');
+SELECT untrack('latter');
+SELECT put('/probed/put', '');
+SET ROLE regress_hist_reader;
+SELECT is((SELECT array_agg((revision, type, more)::text) FROM watch(key, :old, exact => true))
+          || outcome(format('SELECT watch(%L, %s, exact => true)', key, :untracked)),
+          ARRAY[(:untracked, 'progress', true)::text, '42501'],
+          'a former reader''s watch of ' || key || ' stops at the untrack, and is then refused')
+FROM unnest('{/probed/absent,/probed/present,/probed/put}'::text[]) key;
+RESET ROLE;
+
 -- A grant does not pass to whatever comes next under its prefix
 
 CALL create_with_secret('granted');

@@ -144,6 +144,12 @@ SELECT emits('put /typed/still={n: n, v: [{b: 1, c: null}]}', 'ADD and DROP ATTR
 DROP DOMAIN note CASCADE;
 SELECT emits('put /typed/still={v: [{b: 1, c: null}]}', 'a column that goes with its type');
 
+CREATE TYPE place AS (x int, y int);
+CREATE TABLE by_place (k place PRIMARY KEY);
+SELECT track('by_place');
+SELECT raises('ALTER TYPE place DROP ATTRIBUTE y', '0A000', 'a key''s type cannot lose an attribute');
+DROP TABLE by_place;
+
 CREATE TYPE level AS ENUM ('low', 'high');
 CREATE TYPE level_range AS RANGE (subtype = level);
 CREATE TYPE reading AS (k int, v level_multirange);

@@ -134,6 +134,36 @@ SELECT emits('put /derived/1={v: 3} | put /derived/1={v: 4}', 'SET EXPRESSION on
 SELECT skip('SET EXPRESSION needs PostgreSQL 17');
 \endif
 
+-- What a migration costs
+
+CREATE TABLE log (k int PRIMARY KEY, v varchar(10), n int) PARTITION BY RANGE (k);
+CREATE TABLE log_old PARTITION OF log FOR VALUES FROM (0) TO (2);
+CREATE TABLE log_new PARTITION OF log DEFAULT;
+INSERT INTO log SELECT k, 'a', 1 FROM generate_series(1, 100) k;
+SELECT track('log', '/log/', '{v}');
+ALTER TABLE log ADD newer_than_the_triggers text;
+
+-- Reading one's own changes does the work that would otherwise wait for the commit.
+CREATE FUNCTION rows_scanned_by(statement text) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    earlier bigint := pg_stat_get_xact_tuples_returned('log_new'::regclass);
+BEGIN
+    EXECUTE statement;
+    PERFORM range('/log/');
+    RETURN pg_stat_get_xact_tuples_returned('log_new'::regclass) - earlier;
+END $$;
+
+SELECT is(rows_scanned_by('ALTER TABLE log ALTER v TYPE varchar(20)'), 0::bigint, 'widening a varchar stays instant');
+SELECT is(rows_scanned_by('DROP TABLE log_old'), 0::bigint, 'dropping a partition reads no other');
+SELECT is(rows_scanned_by('ALTER TABLE log RENAME v TO w'), 99::bigint, 'renaming a column reads each row once');
+
+CREATE TABLE busy (LIKE log);
+CREATE FUNCTION attach_busy() RETURNS int LANGUAGE sql
+AS 'ALTER TABLE log ATTACH PARTITION busy FOR VALUES FROM (-9) TO (0); SELECT -1';
+ALTER TABLE busy ADD PRIMARY KEY (k);
+SELECT raises('INSERT INTO busy VALUES (attach_busy())', '55006',
+              'a table cannot be attached by a statement that is writing to it');
+
 -- Partitioning a table that is in use
 
 CREATE TABLE grown (k int PRIMARY KEY);

@@ -17,12 +17,13 @@ CREATE TABLE by_oid (k int PRIMARY KEY, v regclass);
 CREATE TYPE hidden_oid AS (v regproc[]);
 CREATE TABLE by_hidden_oid (k int PRIMARY KEY, v hidden_oid);
 CREATE TABLE by_role (k int PRIMARY KEY, v aclitem);
+CREATE TABLE by_temporary_type (k int PRIMARY KEY, v temporary);
 
 -- Tables
 
 SELECT raises($$SELECT track('keyless')$$, '55000');
 SELECT raises(format('SELECT track(%L)', tbl), '0A000')
-FROM unnest('{unlogged,temporary,ancestor,by_oid,by_hidden_oid,by_role}'::text[]
+FROM unnest('{unlogged,temporary,ancestor,by_oid,by_hidden_oid,by_role,by_temporary_type}'::text[]
             || '{a_view,materialized,a_sequence,far,ancestor_pkey}') tbl;
 SELECT raises(format('SELECT track(%L)', oid::regclass), '0A000')
 FROM pg_class WHERE relname = 'pg_authid' OR relnamespace = 'etcdwatch'::regnamespace AND relkind = 'r';

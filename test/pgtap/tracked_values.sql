@@ -93,6 +93,24 @@ CALL skip_events();
 UPDATE t SET k = k;
 SELECT emits('', 'a writer with other settings gives the same values');
 
+-- money follows lc_monetary, which can differ only where another locale is installed.
+SELECT min(name) AS locale FROM unnest('{de_DE.UTF-8,en_GB.UTF-8,fr_FR.UTF-8}'::text[]) name
+WHERE outcome(format('SET lc_monetary = %L', name)) = 'ok' \gset
+\if :{?locale}
+CREATE TYPE price AS (n int);
+CREATE TABLE priced (k int PRIMARY KEY, v price);
+SELECT track('priced', '/p/', '{v}');
+INSERT INTO priced VALUES (1, ROW(1));
+ALTER TYPE price ADD ATTRIBUTE m money;
+CALL skip_events();
+SET lc_monetary = :'locale';
+UPDATE priced SET v.m = 1.5;
+RESET lc_monetary;
+SELECT emits('put /p/1={v: {m: $1.50, n: 1}}', 'money is as in the C locale, also once it is added to a type');
+\else
+SELECT skip('no locale with another currency is installed');
+\endif
+
 -- Users' casts
 
 CREATE FUNCTION mood_json(mood) RETURNS json RETURN '"cast"'::json;

@@ -63,6 +63,37 @@ SELECT emits('delete /public/t/5, put /public/t/5.0={k: 5.0, lease: 5}',
              'yet the owner may migrate rows that already do');
 SELECT lease_revoke(5);
 
+CREATE TABLE adopted (k int PRIMARY KEY, lease bigint);
+INSERT INTO adopted VALUES (1, 3);
+CREATE FUNCTION adopt() RETURNS text SECURITY DEFINER RETURN track('adopted', lease_column => 'lease');
+SET ROLE regress_code_holder;
+SELECT adopt();
+RESET ROLE;
+SELECT is(array_agg(key), '{/public/adopted/1}', 'rows are attached with the rights of whoever ran track')
+FROM lease_keys(3) key;
+
+-- The owners of a table's schema and of its key's type do not get to run as its owner
+
+CREATE SCHEMA authors AUTHORIZATION regress_code_author;
+SET ROLE regress_code_author;
+CREATE TYPE authors.label AS ENUM ('a');
+CREATE FUNCTION authors.note() RETURNS void LANGUAGE sql AS $$INSERT INTO public.witness VALUES ('planted')$$;
+CREATE FUNCTION authors.to_label(text) RETURNS authors.label LANGUAGE sql
+AS $$SELECT authors.note(); SELECT 'a'::authors.label$$;
+CREATE CAST (text AS authors.label) WITH FUNCTION authors.to_label;
+RESET ROLE;
+
+CREATE FUNCTION note() RETURNS void LANGUAGE sql AS $$INSERT INTO witness VALUES ('intended')$$;
+CREATE FUNCTION call_note() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN PERFORM note(); RETURN NULL; END$$;
+CREATE TABLE authors.guest (k authors.label PRIMARY KEY, lease bigint);
+CREATE TRIGGER call_note AFTER DELETE ON authors.guest FOR EACH ROW EXECUTE FUNCTION call_note();
+SELECT track('authors.guest', lease_column => 'lease');
+INSERT INTO authors.guest VALUES ('a', 3);
+TRUNCATE witness;
+SELECT lease_revoke(3);
+SELECT is(array_agg(what), '{intended}', 'a lease''s end calls neither their cast nor their function') FROM witness;
+DROP TABLE authors.guest;
+
 -- A search_path that shadows every operator, function and table that a query might name
 
 CREATE SCHEMA shadow;
@@ -111,6 +142,6 @@ SELECT is_empty($$SELECT oid::regprocedure FROM pg_proc
                     AND prolang <> (SELECT oid FROM pg_language WHERE lanname = 'c')$$,
                 'no function is parsed under the caller''s search_path');
 
-DROP OWNED BY regress_code_author, regress_code_holder;
+DROP OWNED BY regress_code_author, regress_code_holder CASCADE;
 DROP ROLE regress_code_author, regress_code_holder;
 SELECT finish();

@@ -4,7 +4,8 @@ setup
 {
   CREATE TYPE mood AS ENUM ('calm', 'cross');
   CREATE TABLE t (k int PRIMARY KEY, v mood);
-  CREATE TABLE u (k int PRIMARY KEY);
+  CREATE TABLE u (k int PRIMARY KEY, v text);
+  INSERT INTO u VALUES (1, 'calm');
   CREATE TABLE parts (k int PRIMARY KEY) PARTITION BY LIST (k);
   CREATE TABLE part1 PARTITION OF parts FOR VALUES IN (1);
   CREATE TABLE part2 AS SELECT 2 AS k;
@@ -38,6 +39,8 @@ step b_begin       { BEGIN; }
 step b_snapshot    { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT FROM u; }
 step b_put         { SELECT FROM etcdwatch.put('/t/9', 'b'); }
 step b_track_below { SELECT FROM etcdwatch.track('u', '/t/u/'); }
+step b_track_u     { SELECT FROM etcdwatch.track('u', '/u/'); }
+step b_retype      { ALTER TABLE u ALTER v TYPE mood USING v::mood; }
 step b_insert      { INSERT INTO t VALUES (2, enum_first(NULL::mood)); }
 step b_insert_part { INSERT INTO parts VALUES (1); }
 step b_commit      { COMMIT; }
@@ -79,6 +82,10 @@ permutation a_track a_begin a_rename b_insert a_commit keys
 # Renaming an enum's value would lock no table, so it must exclude writers itself.
 permutation a_track b_begin b_insert a_relabel b_commit keys
 permutation a_track a_begin a_relabel b_insert a_commit keys
+
+# Nor may a column get that type meanwhile, and keep the old text.
+permutation b_track_u a_begin a_relabel b_retype a_commit keys
+permutation b_track_u b_begin b_retype a_relabel b_commit keys
 
 # ATTACH goes along with writers of other partitions, and DETACH CONCURRENTLY waits for them.
 permutation a_track_parts b_begin b_insert_part a_attach b_commit keys
