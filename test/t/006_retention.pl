@@ -14,12 +14,7 @@ my $node = start_node('main', conf => 'autovacuum = off');
 my $db = session($node);
 my $kept = session_in_new_database($node, 'kept');
 
-# All rows in the extension's tables, whatever their layout.
-my $STORED_ROWS = q{
-	SELECT sum((xpath('//n/text()', query_to_xml(
-		format('SELECT count(*) AS n FROM %s', oid::regclass), true, true, '')
-	  ))[1]::text::bigint)
-	FROM pg_class WHERE relnamespace = 'etcdwatch'::regnamespace AND relkind = 'r'};
+my $STORED_ROWS = 'SELECT (SELECT count(*) FROM history) + (SELECT count(*) FROM commits)';
 
 sub rewrite_keys
 {
