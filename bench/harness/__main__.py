@@ -20,8 +20,8 @@ from .suites import OPT_IN, SUITES
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 ROWS = SUITES["main"] | SUITES["wide"] | OPT_IN
 DEFAULTS = {
-    "main": Settings(seconds=1, rounds=5, scale=1, sides=("ours", "other")),
-    "wide": Settings(seconds=1, rounds=3, scale=1, sides=("ours", "other")),
+    "main": Settings(seconds=1, rounds=4),
+    "wide": Settings(seconds=1, rounds=3),
 }
 
 
@@ -49,6 +49,7 @@ def parse_arguments() -> tuple[str, list[str], Settings]:
         defaults,
         seconds=given.seconds or defaults.seconds,
         rounds=given.rounds or defaults.rounds,
+        few_rounds=given.rounds or defaults.few_rounds,
         scale=given.scale or defaults.scale,
         sides=(given.side,) if given.side else defaults.sides,
     )

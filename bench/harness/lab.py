@@ -17,9 +17,6 @@ from .store import Store
 Turn = Callable[[], Results]
 Figures = Iterator[Figure]
 
-# Rows whose turn takes many seconds stop after this many rounds.
-FEW_ROUNDS = 3
-
 # A turn starts when the servers use less than this share of a core, or after the wait.
 QUIET_CPU = 0.1
 LONGEST_WAIT = 2.0
@@ -29,8 +26,9 @@ LONGEST_WAIT = 2.0
 class Settings:
     seconds: float
     rounds: int
-    scale: float
-    sides: tuple[str, ...]
+    few_rounds: int = 2  # for rows whose turns take many seconds
+    scale: float = 1
+    sides: tuple[str, ...] = ("ours", "other")
 
 
 def progress(text: str) -> None:
@@ -51,6 +49,7 @@ def _summary(results: Results) -> str:
 class Lab:
     def __init__(self, stack: ExitStack, settings: Settings) -> None:
         self.settings = settings
+        self.few_rounds = settings.few_rounds
         self.keys = self.scaled(100_000)
         self.million = self.scaled(1_000_000)
 
@@ -130,11 +129,11 @@ class Lab:
                 break
 
     def _take_turns(
-        self, beside: str, turns: dict[str, Turn], most_rounds: int | None
+        self, beside: str, turns: dict[str, Turn], rounds: int | None
     ) -> Rounds:
         sides = [side for side in self.settings.sides if side in turns]
         results: dict[str, list[Results]] = {"ours": [], "other": []}
-        rounds = min(self.settings.rounds, most_rounds or self.settings.rounds)
+        rounds = rounds or self.settings.rounds
         os.sync()
         for number in range(1, rounds + 1):
             for side in sides:
@@ -146,21 +145,21 @@ class Lab:
         return Rounds(beside, results["ours"], results["other"])
 
     def compare(
-        self, ours: Turn, beside: str, other: Turn, most_rounds: int | None = None
+        self, ours: Turn, beside: str, other: Turn, rounds: int | None = None
     ) -> Rounds:
-        return self._take_turns(beside, {"ours": ours, "other": other}, most_rounds)
+        return self._take_turns(beside, {"ours": ours, "other": other}, rounds)
 
-    def repeat(self, ours: Turn, most_rounds: int | None = None) -> Rounds:
-        return self._take_turns("", {"ours": ours}, most_rounds)
+    def repeat(self, ours: Turn, rounds: int | None = None) -> Rounds:
+        return self._take_turns("", {"ours": ours}, rounds)
 
     def beside_etcd(
         self,
         stores: dict[str, Store],
         turn: Callable[[Store], Results],
-        most_rounds: int | None = None,
+        rounds: int | None = None,
         name: str = "etcd",
     ) -> Rounds:
         turns: dict[str, Turn] = {
             side: partial(turn, store) for side, store in stores.items()
         }
-        return self._take_turns(name, turns, most_rounds)
+        return self._take_turns(name, turns, rounds)

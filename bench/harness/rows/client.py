@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 import time
 
-from ..lab import FEW_ROUNDS, Figures, Lab
+from ..lab import Figures, Lab
 from ..postgres import Database
 from ..processes import Command, Results, parse_results, require, run, spawned
 from ..store import BUILD, PREFIX, Store
@@ -45,7 +45,7 @@ def command_line(lab: Lab) -> Figures:
         store.puts += int(results["runs"])
         return results
 
-    rounds = lab.beside_etcd(stores, get_all, FEW_ROUNDS, "etcdctl")
+    rounds = lab.beside_etcd(stores, get_all, lab.few_rounds, "etcdctl")
     yield rounds.figure("runs of `etcdwatch get --prefix`", must=5, aim=10)
     for name, turn in ("get", get), ("put", put):
         rounds = lab.beside_etcd(stores, turn, name="etcdctl")
@@ -70,7 +70,7 @@ def mirror(lab: Lab) -> Figures:
         require(process.returncode == 0, "the mirror did not catch up")
         return parse_results(output)
 
-    rounds = lab.repeat(turn, FEW_ROUNDS)
+    rounds = lab.repeat(turn, lab.few_rounds)
     yield rounds.figure("events of a mirror's catch-up", must=200_000)
 
 

@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable
 
 from .. import etcd
-from ..figures import Rounds
-from ..lab import FEW_ROUNDS, Figures, Lab, progress
+from ..figures import Figure, Rounds
+from ..lab import Figures, Lab
 from ..postgres import SYSV
 from ..processes import Results, mapped_memory, require, shared_memory
 from ..store import Store
@@ -59,20 +59,24 @@ def get(lab: Lab) -> Figures:
 
 
 def paged_load(lab: Lab) -> Figures:
-    rounds = lab.beside_etcd(lab.filled_stores(), scan, FEW_ROUNDS)
+    rounds = lab.beside_etcd(lab.filled_stores(), scan)
     yield rounds.figure("keys of a paged load", must=8, aim=15)
 
 
 def paged_load_of_versions(lab: Lab) -> Figures:
-    rounds = lab.beside_etcd(lab.filled_stores(versions=10), scan, FEW_ROUNDS)
+    rounds = lab.beside_etcd(lab.filled_stores(versions=10), scan)
     yield rounds.figure("keys of a paged load, 10 versions each", must=3, aim=10)
 
 
 def put_during_compaction(lab: Lab) -> Figures:
     """A history can be compacted only once, so each turn gets a copy."""
     original = lab.filled_database()
+
+    # The keys' first versions replace nothing, and would be an easy start.
+    original.sql("SELECT etcdwatch.compact(etcdwatch.revision())")
     original.add_revisions(lab.million)
     revision = original.revision()
+    freeing: list[float] = []
 
     def turn(compact: bool) -> Results:
         with lab.scope():
@@ -80,25 +84,29 @@ def put_during_compaction(lab: Lab) -> Figures:
             copy.defaults, copy.puts = original.defaults, original.puts
             put16(copy)
             with copy.meanwhile("put", clients=16) as results:
+                began = time.monotonic()
                 if compact:
                     copy.session.sql(f"SELECT etcdwatch.compact({revision})")
                 time.sleep(2 * lab.settings.seconds)
+            seconds = time.monotonic() - began
             stored = int(copy.session.sql("SELECT count(*) FROM etcdwatch.history"))
         freed = copy.puts - stored
-        progress(f"        {freed:,} of {lab.million:,} old versions were freed")
         require((freed > 0) == compact, "space must be freed just when it is asked for")
         require(
             freed < lab.million or lab.settings.scale < 1,
             "the compaction ended before the turn did: lower SECONDS",
         )
+        if compact:
+            freeing.append(freed / seconds)
         return results
 
     rounds = lab.compare(
-        lambda: turn(True), "no compaction", lambda: turn(False), FEW_ROUNDS
+        lambda: turn(True), "no compaction", lambda: turn(False), lab.few_rounds
     )
     yield rounds.figure(
         "`put` while a million revisions are compacted", must=0.8, aim=0.9
     )
+    yield Figure("old versions freed meanwhile", "/s", freeing)
 
 
 def value_size(lab: Lab, label: str, size: int, keys: int) -> Figures:
@@ -159,7 +167,7 @@ def footprint(lab: Lab) -> Figures:
             "private_bytes": private,
         }
 
-    rounds = lab.beside_etcd(lab.stores(lab.cluster(SYSV)), turn, most_rounds=1)
+    rounds = lab.beside_etcd(lab.stores(lab.cluster(SYSV)), turn, rounds=1)
     yield rounds.figure("WAL written for a `put`", "B WAL")
     yield rounds.figure("storage taken by a `put`", "B disk")
     yield rounds.figure("memory with 2 versions a key", "MB resident")

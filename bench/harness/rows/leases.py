@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 
 from ..figures import Figure, Rounds
-from ..lab import FEW_ROUNDS, Figures, Lab
+from ..lab import Figures, Lab
 from ..postgres import SYSV
 from ..processes import Results, cpu_seconds, shared_memory
 from ..store import Store
@@ -24,7 +24,9 @@ def expire(lab: Lab, store: Store) -> Results:
 
 def lateness(lab: Lab) -> Figures:
     rounds = lab.beside_etcd(
-        lab.stores(), lambda s: s.load("lateness", leases=lab.scaled(300)), FEW_ROUNDS
+        lab.stores(),
+        lambda s: s.load("lateness", leases=lab.scaled(300)),
+        lab.few_rounds,
     )
     title = "from a lease's deadline to its delete event"
     yield rounds.figure(title, "ms p50", must=0.05, aim=0.025)
@@ -33,7 +35,7 @@ def lateness(lab: Lab) -> Figures:
 
 
 def expiry_rate(lab: Lab) -> Figures:
-    rounds = lab.beside_etcd(lab.stores(), lambda s: expire(lab, s), FEW_ROUNDS)
+    rounds = lab.beside_etcd(lab.stores(), lambda s: expire(lab, s), lab.few_rounds)
     yield rounds.figure("leases expired, of 3,000 due at once", must=20, aim=40)
 
 

@@ -150,7 +150,7 @@ def copy(lab: Lab) -> Figures:
         lambda: turn(track("t"), count_keys("t")),
         "a trigger that logs `to_jsonb`",
         lambda: turn(LOGGER.format(table="t", also=""), "SELECT count(*) FROM log"),
-        most_rounds=2,
+        lab.few_rounds,
     )
     file.unlink()
     yield rounds.figure("rows of a COPY of a million, tracked", must=1.5, aim=2)
@@ -242,7 +242,7 @@ def large_transaction(lab: Lab, millions: int) -> Figures:
         lambda: measured(insert_rows("tracked", rows, first)),
         "untracked",
         lambda: measured(insert_rows("plain", rows, first)),
-        most_rounds=1,
+        rounds=1,
     )
     yield rounds.figure(f"a commit of {label}", "s")
     yield rounds.figure(f"a commit of {label}, above untracked", "MB backend").excess(
@@ -255,13 +255,13 @@ def large_transaction(lab: Lab, millions: int) -> Figures:
         return
 
     for split, manner in (1, "with `split`"), (0, "without `split`"):
-        rounds = lab.repeat(lambda: watch(split), most_rounds=1)
+        rounds = lab.repeat(lambda: watch(split), rounds=1)
         title = f"`watch` of a revision of {label}, {manner}"
         yield rounds.figure(f"events of {title}")
         yield rounds.figure(title, "MB backend", must=100)
         yield rounds.figure(title, "MB client")
 
-    rounds = lab.repeat(lambda: measured(track("plain")), most_rounds=1)
+    rounds = lab.repeat(lambda: measured(track("plain")), rounds=1)
     database.session.expect(count_keys("plain"), rows)
     yield rounds.figure(f"`track` of {label}", "s")
     yield rounds.figure(f"`track` of {label}", "MB backend", must=100)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ..lab import FEW_ROUNDS, Figures, Lab
+from ..lab import Figures, Lab
 from ..processes import Results
 from ..server import wait_until
 from ..store import Store
@@ -25,7 +25,7 @@ def catch_up(lab: Lab) -> Figures:
     stores = lab.stores()
     for store in stores.values():
         fall_behind(lab, store)
-    rounds = lab.beside_etcd(stores, lambda s: catch_up_once(lab, s), FEW_ROUNDS)
+    rounds = lab.beside_etcd(stores, lambda s: catch_up_once(lab, s), lab.few_rounds)
     yield rounds.figure("events of a catch-up of 100,000 revisions", must=30, aim=50)
 
 
