@@ -20,7 +20,7 @@
 #define GET_ROUNDS 15
 #define GETS_PER_ROUND 100
 
-/* Steady growth would put the last third 1.5 to 1.7 times as high as the second. */
+/* Steady growth would put the last third 1.5 to 2 times as high as the second. */
 #define TOLERANCE 1.25
 
 #define KEY_SQL(number) "'/churn/' || to_char(" number ", 'FM0000000')"
@@ -132,10 +132,12 @@ measure_get(Node *node, const ChurnOptions *options)
 	return best;
 }
 
+/* Sizes count at their peak. Times count at their best, as other load only adds to them.
+ */
 static Measure measures[] = {
 	{"disk use", "kB", measure_disk, THIRD - 1, {0}},
 	{"shared memory", "kB", measure_shared_memory, THIRD - 1, {0}},
-	{"get time", "ns", measure_get, THIRD / 2, {0}},
+	{"get time", "ns", measure_get, 0, {0}},
 };
 
 static void
