@@ -69,8 +69,9 @@ extern void key_delete_locked(PlainKey *plain);
 
 /* ending.c */
 extern bool ending_lock_keys(int64 lease, List *keys, bool wait);
-extern bool ending_delete_keys(int64 lease, List *keys, bool wait);
+extern void ending_delete_locked(int64 lease, List *keys);
 extern List *ending_row_keys(int64 lease);
+extern List *ending_rows(const LeaseTerms *leases, int count);
 extern void ending_finish(Space *space, const LeaseTerms *leases, int count);
 
 /* leased_rows.c */
@@ -80,6 +81,7 @@ typedef struct LeasedRow
 	text *key;
 } LeasedRow;
 
+extern const char *leased_row_table(const LeasedRow *row);
 extern void leased_rows_delete(List *rows);
 
 /* track.c */

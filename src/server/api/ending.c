@@ -12,6 +12,8 @@
 
 #include "api/api.h"
 
+#define MAX_DELETE_ATTEMPTS 5
+
 /* Returns false if the key, or a commit that is fenced by it, is in the way. */
 static bool
 take_key(int64 lease, text *key, bool wait, bool delete)
@@ -28,15 +30,15 @@ take_key(int64 lease, text *key, bool wait, bool delete)
 	/* The key may have been put with another lease since it was listed. */
 	if (probe == ROW_FOUND && plain.lease == lease)
 	{
-		/* Only expiry does not wait, and its deadline already fails new fences. */
-		if (plain.token != 0 && !wait && !guard_await_fenced(plain.token, false))
-			probe = ROW_BUSY;
-		else if (delete)
-		{
+		if (delete)
 			key_delete_locked(&plain);
-			if (plain.token != 0 && wait)
-				(void) guard_await_fenced(plain.token, true);
-		}
+
+		/*
+		 * A revoke fails new fences by the delete, and so waits after that.  For
+		 * expiry the deadline fails them, and it looks before it deletes anything.
+		 */
+		if (plain.token != 0 && delete == wait && !guard_await_fenced(plain.token, wait))
+			probe = ROW_BUSY;
 	}
 	plain_close(&plain);
 	return probe != ROW_BUSY;
@@ -61,17 +63,18 @@ take_keys(int64 lease, List *keys, bool wait, bool delete)
 	return all;
 }
 
-/* These two do as many plain keys as they can, and return whether that was all. */
+/* Returns false if some of these plain keys could not be locked. */
 bool
 ending_lock_keys(int64 lease, List *keys, bool wait)
 {
 	return take_keys(lease, keys, wait, false);
 }
 
-bool
-ending_delete_keys(int64 lease, List *keys, bool wait)
+/* Delete plain keys that were locked without waiting. */
+void
+ending_delete_locked(int64 lease, List *keys)
 {
-	return take_keys(lease, keys, wait, true);
+	(void) take_keys(lease, keys, false, true);
 }
 
 /* The keys of the table rows on a lease, as this transaction sees them. */
@@ -97,17 +100,15 @@ ending_row_keys(int64 lease)
 	return keys;
 }
 
-/* Delete all keys and rows of leases whose own rows are deleted, waiting if need be. */
-void
-ending_finish(Space *space, const LeaseTerms *leases, int count)
+/* The same for several leases, as LeasedRow. */
+List *
+ending_rows(const LeaseTerms *leases, int count)
 {
 	List *rows = NIL;
 	ListCell *cell;
 
 	for (const LeaseTerms *lease = leases; lease < leases + count; lease++)
 	{
-		(void) guard_await_attachers(lease->id, true);
-		intent_add((Intent){.kind = INTENT_END_LEASE, .space = space, .lease = *lease});
 		foreach(cell, ending_row_keys(lease->id))
 		{
 			LeasedRow *row = palloc(sizeof(LeasedRow));
@@ -116,8 +117,38 @@ ending_finish(Space *space, const LeaseTerms *leases, int count)
 			rows = lappend(rows, row);
 		}
 	}
-	leased_rows_delete(rows);
+	return rows;
+}
 
+/*
+ * A delete misses a row that was replaced, or whose prefix moved to another
+ * table, while it waited.  And a BEFORE trigger can skip one without an error.
+ */
+static void
+delete_all_rows(const LeaseTerms *leases, int count)
+{
+	List *rows;
+
+	for (int attempt = 0; (rows = ending_rows(leases, count)) != NIL; attempt++)
+	{
+		if (attempt == MAX_DELETE_ATTEMPTS)
+			ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+							errmsg("a trigger or rule kept a leased row in table \"%s\"",
+								   leased_row_table(linitial(rows)))));
+		leased_rows_delete(rows);
+	}
+}
+
+/* Delete all keys and rows of leases whose own rows are deleted, waiting if need be. */
+void
+ending_finish(Space *space, const LeaseTerms *leases, int count)
+{
 	for (const LeaseTerms *lease = leases; lease < leases + count; lease++)
-		(void) ending_delete_keys(lease->id, plain_keys_of_lease(lease->id), true);
+	{
+		(void) guard_await_attachers(lease->id, true);
+		intent_add((Intent){.kind = INTENT_END_LEASE, .space = space, .lease = *lease});
+	}
+	delete_all_rows(leases, count);
+	for (const LeaseTerms *lease = leases; lease < leases + count; lease++)
+		(void) take_keys(lease->id, plain_keys_of_lease(lease->id), true, true);
 }

@@ -32,6 +32,16 @@ typedef struct Doomed
 	List *rows;
 } Doomed;
 
+/* The name of a row's table, for a message. */
+const char *
+leased_row_table(const LeasedRow *row)
+{
+	TrackedTable *table = prefixes_covering(tracked_cached(), row->key);
+	const char *name = table ? get_rel_name(table->relid) : NULL;
+
+	return name ? name : "?";
+}
+
 static List *
 group_by_table(List *rows)
 {
@@ -130,37 +140,25 @@ match_rows(Match *match, const TrackedTable *table, List *rows)
 					 1 + foreach_current_index(cell));
 }
 
-/* Returns the number of rows.  A new snapshot sees them at any isolation level. */
-static uint64
-execute(const char *sql, Match *match)
-{
-	SPIPlanPtr plan = SPI_prepare(sql, match->count, match->types);
-
-	if (plan == NULL ||
-		SPI_execute_snapshot(plan, match->values, NULL, GetLatestSnapshot(),
-							 InvalidSnapshot, false, true, 0) < 0)
-		elog(ERROR, "could not run \"%s\"", sql);
-	return SPI_processed;
-}
-
+/* A new snapshot sees the rows at any isolation level. */
 static void
-delete_and_check(const TrackedTable *table, List *rows)
+run_delete(const TrackedTable *table, List *rows)
 {
-	const char *name = quote_qualified_identifier(
-		get_namespace_name(get_rel_namespace(table->relid)), get_rel_name(table->relid));
-	const char *join;
+	const char *schema = get_namespace_name(get_rel_namespace(table->relid));
+	SPIPlanPtr plan;
 	Match match;
+	char *sql;
 
 	SPI_connect();
 	match_rows(&match, table, rows);
-	join = psprintf("(SELECT %s) gone WHERE %s", match.arrays.data, match.condition.data);
-
-	/* A BEFORE trigger or a rule can skip a delete without an error. */
-	(void) execute(psprintf("DELETE FROM %s t USING %s", name, join), &match);
-	if (execute(psprintf("SELECT FROM %s t, %s LIMIT 1", name, join), &match) > 0)
-		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-						errmsg("a trigger or rule kept a leased row in table \"%s\"",
-							   get_rel_name(table->relid))));
+	sql = psprintf("DELETE FROM %s t USING (SELECT %s) gone WHERE %s",
+				   quote_qualified_identifier(schema, get_rel_name(table->relid)),
+				   match.arrays.data, match.condition.data);
+	plan = SPI_prepare(sql, match.count, match.types);
+	if (plan == NULL ||
+		SPI_execute_snapshot(plan, match.values, NULL, GetLatestSnapshot(),
+							 InvalidSnapshot, false, true, 0) < 0)
+		elog(ERROR, "could not run \"%s\"", sql);
 	SPI_finish();
 }
 
@@ -203,7 +201,7 @@ delete_as_owner(const Doomed *doomed)
 	setting_pin("search_path", psprintf("\"$user\", public, %s, pg_temp", schema));
 	setting_pin("row_security", "on");
 
-	delete_and_check(table, doomed->rows);
+	run_delete(table, doomed->rows);
 
 	AtEOXact_GUC(false, level);
 	SetUserIdAndSecContext(user, context);
@@ -237,7 +235,7 @@ try_delete(const Doomed *doomed)
 	return error;
 }
 
-/* Delete them all, in an order that foreign keys allow, or raise. */
+/* Delete them, in an order that foreign keys allow, or raise. */
 void
 leased_rows_delete(List *rows)
 {

@@ -198,7 +198,8 @@ extern int intent_count;
 
 extern void intents_make_room(void);
 extern void intent_add(Intent intent);
-extern void intents_before_commit(void);
+extern List *intents_before_guard(void);
+extern void intents_after_guard(List *long_leases);
 extern void intents_carry_out(void);
 extern void intents_roll_back(SubTransactionId subxact);
 extern void intents_reset(void);
@@ -212,6 +213,7 @@ extern LeaseVisit lease_require(Space *space, int64 id);
 /* guard.c */
 extern void guard_add_fence(Space *space, text *name, int64 token);
 extern void guard_check(Space *space, const int64 *leases, int count);
+extern void guard_await_wide_commits(void);
 extern bool guard_await_attachers(int64 lease, bool wait);
 extern bool guard_await_fenced(int64 token, bool wait);
 

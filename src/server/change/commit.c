@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "lib/qunique.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
 #include "utils/snapmgr.h"
@@ -174,6 +175,19 @@ resolve(Draft *draft)
 	}
 }
 
+static void
+guard(Draft *draft)
+{
+	List *long_leases = intents_before_guard();
+	int64 *leases = (int64 *) draft->attachments.data;
+	size_t count = draft->attachments.len / sizeof(int64);
+
+	qsort(leases, count, sizeof(int64), compare_int64);
+	guard_check(draft->space, leases,
+				(int) qunique(leases, count, sizeof(int64), compare_int64));
+	intents_after_guard(long_leases);
+}
+
 static List *
 find_new_generations(void)
 {
@@ -247,9 +261,7 @@ commit_changes(void)
 	}
 	injection_point("commit-resolved");
 
-	guard_check(draft->space, (int64 *) draft->attachments.data,
-				draft->attachments.len / (int) sizeof(int64));
-	intents_before_commit();
+	guard(draft);
 	injection_point("commit-guarded");
 
 	if (draft->set.count > 0 || generations != NIL)

@@ -53,17 +53,38 @@ await_empty(GateKind kind, int64 id, bool wait)
 		   LockRelease(&tag, ExclusiveLock, false);
 }
 
-/* Returns false if there are committers to wait for, and "wait" is not set. */
+/*
+ * Wait for those who commit with many gates.  Only trying would not do, since
+ * their commits can overlap for ever.
+ */
+void
+guard_await_wide_commits(void)
+{
+	(void) await_empty(GATE_ALL, 0, true);
+}
+
+/*
+ * These return false if there are committers to wait for and "wait" is not set.
+ * A caller that does not wait must have called guard_await_wide_commits().
+ */
+static bool
+await_committers(GateKind kind, int64 id, bool wait)
+{
+	if (wait)
+		guard_await_wide_commits();
+	return await_empty(kind, id, wait);
+}
+
 bool
 guard_await_attachers(int64 lease, bool wait)
 {
-	return await_empty(GATE_LEASE, lease, wait) && await_empty(GATE_ALL, 0, wait);
+	return await_committers(GATE_LEASE, lease, wait);
 }
 
 bool
 guard_await_fenced(int64 token, bool wait)
 {
-	return await_empty(GATE_TOKEN, token, wait) && await_empty(GATE_ALL, 0, wait);
+	return await_committers(GATE_TOKEN, token, wait);
 }
 
 static void

@@ -52,12 +52,12 @@ compare_lease_ids(const ListCell *a, const ListCell *b)
 }
 
 /*
- * The part that writes, or can refuse the commit.  A long lease's row is
- * written only now, so that an open transaction does not keep it locked, and in
- * order of id, so that two commits cannot deadlock.
+ * The part that can wait, or refuse the commit.  A long lease's row is locked
+ * only now, so that an open transaction does not hold it, and in order of id,
+ * so that two commits cannot deadlock.  Returns the intents of those leases.
  */
-void
-intents_before_commit(void)
+List *
+intents_before_guard(void)
 {
 	List *long_leases = NIL;
 	TrackedTable *table;
@@ -73,6 +73,22 @@ intents_before_commit(void)
 	}
 
 	list_sort(long_leases, compare_lease_ids);
+	foreach(cell, long_leases)
+	{
+		Intent *intent = lfirst(cell);
+
+		if (intent->kind == INTENT_EXTEND)
+			lease_lock(&intent->lease);
+	}
+	return long_leases;
+}
+
+/* The guard would take a row that we had updated for a grant of our own. */
+void
+intents_after_guard(List *long_leases)
+{
+	ListCell *cell;
+
 	foreach(cell, long_leases)
 	{
 		Intent *intent = lfirst(cell);

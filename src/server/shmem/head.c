@@ -82,6 +82,7 @@ head_begin_epoch(Space *space, uint32 restores, const Commit *epoch, int64 floor
 		space->last_time = epoch->time;
 		space->recorded = epoch->revision;
 		space->announced = epoch->previous == 0 ? epoch->revision : 0;
+		space->announced_partly = false;
 		space->uncommitted = uncommitted;
 		log_restart(space, epoch->revision);
 		sleepers_notice(space, epoch->revision, NULL);

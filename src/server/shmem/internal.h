@@ -12,14 +12,6 @@
 /* Sleepers keep this much of their range.  Longer bounds cost idle wake-ups. */
 #define BOUND_BYTES 124
 
-#define SHARED_TEXT(size)                                                                \
-	union                                                                                \
-	{                                                                                    \
-		int32 aligned;                                                                   \
-		text value;                                                                      \
-		char space[VARHDRSZ + (size)];                                                   \
-	}
-
 /* One for each process.  The main lock guards all but the last group. */
 typedef struct Slot
 {

@@ -20,6 +20,15 @@
 #define LOG_SAMPLES 256
 #define ERROR_TEXT_SIZE 256
 
+/* Room for a text of so many bytes. */
+#define SHARED_TEXT(size)                                                                \
+	union                                                                                \
+	{                                                                                    \
+		int32 aligned;                                                                   \
+		text value;                                                                      \
+		char space[VARHDRSZ + (size)];                                                   \
+	}
+
 typedef enum SpacePhase
 {
 	SPACE_COLD,		 /* needs an epoch */
@@ -97,6 +106,8 @@ typedef struct Space
 
 	/* The worker's own, kept here because workers come and go. */
 	int64 announced;
+	bool announced_partly; /* the revision after that, up to this key */
+	SHARED_TEXT(MAX_KEY_BYTES) announced_key;
 
 	pg_atomic_uint64 events_scanned;
 	pg_atomic_uint64 events_delivered;

@@ -17,6 +17,7 @@ typedef struct CommitScan
 	int64 low_ticket; /* both exclusive */
 	int64 high_ticket;
 	Commit next_small; /* revision zero if there is none */
+	bool at_large;	   /* that is only how far the scan has come */
 	Commit next_listed;
 } CommitScan;
 
@@ -89,6 +90,7 @@ step_small(CommitScan *commits)
 {
 	StoreScan *scan = &commits->small;
 
+	commits->at_large = false;
 	while (scan_next_entry(scan))
 	{
 		int64 ticket = scan_entry_int(scan, 0);
@@ -98,8 +100,10 @@ step_small(CommitScan *commits)
 			*(ScanDirectionIsForward(scan->direction) ? &commits->low_ticket
 													  : &commits->high_ticket) = ticket;
 			seek_small(commits);
+			commits->at_large = true;
+			return (Commit){.revision = ticket / 2};
 		}
-		else if (scan_fetch(scan) && !scan_is_null(scan, HISTORY_COMMIT + COMMIT_TIME))
+		if (scan_fetch(scan) && !scan_is_null(scan, HISTORY_COMMIT + COMMIT_TIME))
 			return read_commit(scan, HISTORY_COMMIT, ticket / 2);
 	}
 	return (Commit){0};
@@ -134,19 +138,25 @@ commits_begin(CommitScan *commits, Snapshot snapshot, int64 after, int64 up_to,
 	commits->next_listed = step_listed(commits);
 }
 
+static bool
+small_comes_first(CommitScan *commits)
+{
+	int64 small = commits->next_small.revision;
+	int64 listed = commits->next_listed.revision;
+
+	if (small == 0 || listed == 0)
+		return small != 0;
+	return (small < listed) == ScanDirectionIsForward(commits->small.direction);
+}
+
 /* The record that comes next, with revision zero at the end. */
 static Commit *
 commits_peek(CommitScan *commits)
 {
-	Commit *small = &commits->next_small;
-	Commit *listed = &commits->next_listed;
-
-	if (small->revision == 0 || listed->revision == 0)
-		return small->revision == 0 ? listed : small;
-	return (small->revision < listed->revision) ==
-				   ScanDirectionIsForward(commits->small.direction)
-			   ? small
-			   : listed;
+	/* The rows of large transactions are skipped only as they are reached. */
+	while (commits->at_large && small_comes_first(commits))
+		commits->next_small = step_small(commits);
+	return small_comes_first(commits) ? &commits->next_small : &commits->next_listed;
 }
 
 static void

@@ -132,6 +132,15 @@ claim(StoreScan *scan, int64 id, int64 serial, bool wait)
 	return probe;
 }
 
+void
+lease_lock(const LeaseTerms *terms)
+{
+	StoreScan scan;
+
+	(void) claim(&scan, terms->id, terms->serial, true);
+	scan_end(&scan);
+}
+
 Probe
 lease_delete(int64 id, int64 serial, bool wait)
 {

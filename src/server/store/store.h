@@ -207,6 +207,7 @@ extern double interval_microseconds(const Interval *interval);
 extern bool lease_try_insert(const LeaseTerms *terms, const Interval *ttl);
 extern bool lease_read(int64 id, StoredLease *lease);
 extern Probe lease_probe(int64 id, bool wait);
+extern void lease_lock(const LeaseTerms *terms);
 extern Probe lease_delete(int64 id, int64 serial, bool wait);
 extern void lease_extend(const LeaseTerms *terms, int64 tolerance);
 extern void lease_mark_ended(int64 id, int64 serial, const char *reason);

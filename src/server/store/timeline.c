@@ -71,14 +71,16 @@ static void
 step_small(Timeline *timeline)
 {
 	timeline->entry_taken = false;
-	while (scan_next_entry(&timeline->small))
-	{
-		timeline->next_small = scan_entry_int(&timeline->small, BY_TICKET_TICKET);
-		if (!ticket_is_large(timeline->next_small))
-			return;
-		seek_small(timeline, timeline->next_small);
-	}
-	timeline->next_small = NEVER;
+	timeline->next_small = scan_next_entry(&timeline->small)
+							   ? scan_entry_int(&timeline->small, BY_TICKET_TICKET)
+							   : NEVER;
+}
+
+static bool
+small_comes_first(Timeline *timeline)
+{
+	return timeline->next_small != NEVER &&
+		   timeline->next_small / 2 < timeline->next_listed;
 }
 
 static void
@@ -111,7 +113,14 @@ timeline_next_revision(Timeline *timeline)
 	while (timeline->current == &timeline->small && timeline_next_key(timeline, NULL))
 		continue;
 
-	if (timeline->next_small != NEVER && timeline->next_small / 2 < timeline->next_listed)
+	/* The rows of large transactions are skipped only as they are reached. */
+	while (small_comes_first(timeline) && ticket_is_large(timeline->next_small))
+	{
+		seek_small(timeline, timeline->next_small);
+		step_small(timeline);
+	}
+
+	if (small_comes_first(timeline))
 	{
 		timeline->ticket = timeline->next_small;
 		timeline->revision = timeline->ticket / 2;

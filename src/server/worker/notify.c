@@ -12,8 +12,6 @@
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
-#include "utils/memutils.h"
-
 #include "worker/worker.h"
 
 /* A listener that does not read keeps the queue from draining.  Leave the rest to users.
@@ -32,9 +30,6 @@ typedef struct Announcement
 	text *after_key;
 } Announcement;
 
-/* Within the revision after space->announced.  A successor starts that one over. */
-static text *matched_key = NULL;
-
 static void
 notify_subscribers(int64 revision, const Event *event, const text *prev_value, void *arg)
 {
@@ -46,8 +41,9 @@ notify_subscribers(int64 revision, const Event *event, const text *prev_value, v
 }
 
 static void
-match_subscriptions(Announcement *announcement, const ReadPoint *point, int64 after)
+match_subscriptions(Announcement *announcement, const ReadPoint *point)
 {
+	Space *space = point->space;
 	EventReader reader = {
 		.range = {cstring_to_text(""), NULL},
 		.max_events = EVENTS_AT_ONCE,
@@ -57,16 +53,16 @@ match_subscriptions(Announcement *announcement, const ReadPoint *point, int64 af
 		.rights.until = NEVER,
 		.deliver = notify_subscribers,
 		.arg = announcement,
-		.after = after,
-		.after_key = matched_key,
+		.after = space->announced,
+		.after_key = space->announced_partly ? &space->announced_key.value : NULL,
 	};
 	ListCell *cell;
 
-	if (after >= Max(point->floor, point->epoch))
+	if (reader.after >= Max(point->floor, point->epoch))
 	{
 		events_read(&reader, point);
 		announcement->after = reader.after;
-		announcement->after_key = reader.after_key;
+		announcement->after_key = text_copy(reader.after_key);
 		return;
 	}
 
@@ -93,21 +89,17 @@ announce(Space *space, void *arg)
 
 	Async_Notify(EXTENSION_NAME, announcement->payload);
 	if (announcement->channels != NIL)
-		match_subscriptions(announcement, &point, space->announced);
+		match_subscriptions(announcement, &point);
 	read_end(&point);
 }
 
 static void
 remember(Space *space, const Announcement *announcement)
 {
-	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-	text *key = text_copy(announcement->after_key);
-
-	if (matched_key)
-		pfree(matched_key);
-	matched_key = key;
 	space->announced = announcement->after;
-	MemoryContextSwitchTo(caller);
+	space->announced_partly = announcement->after_key != NULL;
+	if (announcement->after_key)
+		text_set(&space->announced_key.value, announcement->after_key, MAX_KEY_BYTES);
 }
 
 int64
@@ -115,7 +107,6 @@ notify_job(Space *space)
 {
 	static int64 not_before = 0;
 	Announcement announcement = {0};
-	ErrorData *error;
 
 	if (atomic_revision(&space->head) <= space->announced)
 		return NEVER;
@@ -123,11 +114,7 @@ notify_job(Space *space)
 		return not_before;
 
 	/* A user's transaction that has sent NOTIFY may be stalled in its commit. */
-	error = worker_try(space, announce, &announcement);
-	if (error && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
-		ReThrowError(error);
-
-	if (error || !announcement.sent)
+	if (!worker_run_unless_locked(space, announce, &announcement) || !announcement.sent)
 		return not_before = clock_after(BLOCKED_PAUSE);
 	remember(space, &announcement);
 	return not_before = clock_after(NOTIFY_INTERVAL);

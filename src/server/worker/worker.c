@@ -104,6 +104,17 @@ worker_try(Space *space, Work work, void *arg)
 	return error;
 }
 
+/* The same, but only a lock timeout is caught.  Returns false on that. */
+bool
+worker_run_unless_locked(Space *space, Work work, void *arg)
+{
+	ErrorData *error = worker_try(space, work, arg);
+
+	if (error && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
+		ReThrowError(error);
+	return error == NULL;
+}
+
 void
 setting_for_transaction(const char *name, const char *value)
 {

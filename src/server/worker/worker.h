@@ -18,6 +18,7 @@ typedef void (*Work)(Space *space, void *arg);
 extern PGDLLEXPORT void etcdwatch_worker_main(Datum database);
 extern ErrorData *worker_try(Space *space, Work work, void *arg);
 extern void worker_run(Space *space, Work work, void *arg);
+extern bool worker_run_unless_locked(Space *space, Work work, void *arg);
 extern void setting_for_transaction(const char *name, const char *value);
 
 /* Notifications are at least this far apart, so that a burst is merged. */
@@ -33,6 +34,25 @@ extern int64 notify_job(Space *space);
 extern int64 settle_job(Space *space);
 extern int64 retention_job(Space *space);
 extern int64 reclaim_job(Space *space);
+
+/* expiry_rows.c */
+#define REASON_LOCKED "a key or row is locked by an open transaction"
+
+typedef struct Expiring
+{
+	DueLease due;
+	LeaseTerms terms;
+	int rows;
+	bool stripped; /* it has rows, and has failed before */
+
+	/* What this round has come to. */
+	bool ended;
+	bool shrank;	   /* some of its rows went */
+	const char *error; /* why an attempt at this lease alone failed */
+	int64 spent;	   /* on that attempt */
+} Expiring;
+
+extern void expire_with_rows(Space *space, List *batch);
 
 /* evict.c */
 extern Oid evict_target(Node *statement);
