@@ -15,7 +15,8 @@ our @EXPORT_OK = qw(
   stall_at stop_ok waive_standby
 );
 
-# The pid of the background process of this type, once it runs.
+# The pid of the background process of this type, once there is just one. A new
+# launcher sends a second worker on a brief visit.
 sub backend_pid
 {
 	my ($session, $type) = @_;
@@ -25,8 +26,8 @@ sub backend_pid
 		$type,
 		sub {
 			$pid = $session->query(
-				"SELECT pid FROM pg_stat_activity WHERE backend_type = '$type'
-				 AND (datname IS NULL OR datname = current_database())"
+				"SELECT min(pid) FROM pg_stat_activity WHERE backend_type = '$type'
+				 AND (datname IS NULL OR datname = current_database()) HAVING count(*) = 1"
 			);
 		}
 	);
