@@ -57,9 +57,13 @@ heap_replace(Relation table, ItemPointer old, HeapTuple tuple)
 static inline void
 BufFileReadExact(BufFile *file, void *into, size_t size)
 {
-	if (BufFileRead(file, into, size) != size)
+	size_t got = BufFileRead(file, into, size);
+
+	if (got != size)
 		ereport(ERROR,
-				(errcode(ERRCODE_IO_ERROR), errmsg("temporary file ends too early")));
+				(errcode(ERRCODE_IO_ERROR),
+				 errmsg("could not read from temporary file: read only %zu of %zu bytes",
+						got, size)));
 }
 
 #endif

@@ -49,7 +49,7 @@ RETURN (SELECT c FROM t_column c WHERE strpos(parts, part) > 0 ORDER BY attnum
 CREATE SEQUENCE suffix;
 CREATE FUNCTION new_name(part text) RETURNS text RETURN part || nextval('suffix');
 
--- What the keys must be, worked out from the contract alone.
+-- What the keys must be, worked out from the SQL reference alone.
 CREATE FUNCTION table_as_keys() RETURNS TABLE (key text, value jsonb) LANGUAGE plpgsql AS $$
 DECLARE
     names text[] := columns_of('k');

@@ -229,7 +229,7 @@ was_busy(const Model *model, const Lease *lease, const Commit *end, int64_t key)
 }
 
 /*
- * The contract lets put keys go ahead of rows that cannot be deleted yet, and clients
+ * The reference lets put keys go ahead of rows that cannot be deleted yet, and clients
  * cannot see every reason for that, such as a worker that ran out of time.
  */
 static bool

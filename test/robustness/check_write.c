@@ -156,7 +156,7 @@ may_be_lost(const Model *model, const Op *write, int64_t era)
 		   (facts->lossy && (!write || (write->era == era && !write->flushed)));
 }
 
-/* Nothing acknowledged or seen disappears, except as the contract allows. */
+/* Nothing acknowledged or seen disappears, except as the SQL reference allows. */
 void
 check_durability(Verdict *verdict, const Model *model)
 {

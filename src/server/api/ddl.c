@@ -172,7 +172,9 @@ is_drop_table(void)
 		   ((DropStmt *) running->parsed)->removeType == OBJECT_TABLE;
 }
 
-/* Read the partitions that DROP TABLE names, now that all is locked and nothing is gone.
+/*
+ * Read the partitions that DROP TABLE names, now that all is locked and nothing
+ * is gone.
  */
 static void
 notice_first_drop(void)

@@ -76,7 +76,9 @@ printing_class(Oid type)
 	return base == VARCHAROID ? TEXTOID : base;
 }
 
-/* Where PostgreSQL rewrites nothing, as in widening a varchar, we mostly need not either.
+/*
+ * Where PostgreSQL rewrites nothing, as in widening a varchar, we mostly need
+ * not either.
  */
 static bool
 text_may_differ(const DdlChange *change)

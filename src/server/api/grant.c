@@ -68,7 +68,9 @@ etcdwatch_revoke_prefix(PG_FUNCTION_ARGS)
 
 	grant_delete(&grant);
 
-	/* A grant from before the table took the prefix would wake up once it is untracked.
+	/*
+	 * A grant from before the table took the prefix would wake up once it is
+	 * untracked.
 	 */
 	if (OidIsValid(grant.relid) && rights_own_database())
 	{

@@ -155,7 +155,9 @@ etcdwatch_lease_revoke(PG_FUNCTION_ARGS)
 	space = space_ready();
 	terms = lease_require(space, id).terms;
 
-	/* Wait for the writers of its keys and rows first: at commit they will wait for us.
+	/*
+	 * Wait for the writers of its keys and rows first: at commit they will wait
+	 * for us.
 	 */
 	leased_rows_delete(ending_rows(&terms, 1));
 	(void) ending_lock_keys(id, plain_keys_of_lease(id), true);

@@ -27,9 +27,11 @@ etcdwatch_capture(PG_FUNCTION_ARGS)
 
 	shared_require();
 	if (!CALLED_AS_TRIGGER(fcinfo) || !trigger_is_as_installed(data->tg_trigger))
-		ereport(ERROR, (errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-						errmsg("etcdwatch.capture() is only for the triggers that "
-							   "etcdwatch.track() creates")));
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+			 errmsg(
+				 "function \"capture\" was not called by a trigger that etcdwatch created")));
 
 	event = data->tg_event;
 	if (TRIGGER_FIRED_BY_TRUNCATE(event))
@@ -213,7 +215,8 @@ etcdwatch_track(PG_FUNCTION_ARGS)
 	if (old == NULL && tracked_containing(relid))
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 						errmsg("table \"%s\" is a partition of a tracked table",
-							   get_rel_name(relid))));
+							   get_rel_name(relid)),
+						errhint("Its rows already are keys under that table's prefix.")));
 	shape_check_members(relid, relid);
 
 	table = apply_arguments(fcinfo, old ? *old : *default_tracking(relid));

@@ -144,15 +144,15 @@ await_worker(Space *space, bool (*done)(Space *space))
 
 		worker_report(space, &report);
 		if (report.failed_at != before.failed_at)
-			return psprintf("The worker failed: %s", report.error);
+			return psprintf("it failed with \"%s\"", report.error);
 		if (report.pid != 0)
 			last_worker = now;
 		if (report.pid != 0 || !workers_starved())
 			last_slot = now;
 		if (now - last_slot > PATIENCE_WITHOUT_SLOT)
-			return "All of max_worker_processes are in use.";
+			return "all of max_worker_processes are in use";
 		if (now - last_worker > PATIENCE_WITHOUT_WORKER)
-			return "No worker has connected to this database.";
+			return "none has connected to this database";
 
 		if (space->phase == SPACE_RESTORING)
 			worker_want(space);
@@ -168,9 +168,7 @@ report_no_worker(const char *problem)
 	if (problem)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("etcdwatch needs a background worker, and "
-						"max_worker_processes or an error denies it one"),
-				 errdetail_internal("%s", problem),
+				 errmsg("could not get an etcdwatch background worker: %s", problem),
 				 errhint("Increase max_worker_processes, or see the server log.")));
 }
 
@@ -183,7 +181,7 @@ space_try_ready(Space *space)
 	if (likely(is_ready(space)))
 		return NULL;
 	if (space->worker == MyProc)
-		return "The database is being restored.";
+		return "the database is being restored";
 	if (IsUnderPostmaster && !store_is_uncommitted())
 		return await_worker(space, is_ready);
 

@@ -16,6 +16,7 @@
 
 #define FIRST_REPLAY_POLL MILLISECONDS(1)
 #define LAST_REPLAY_POLL MILLISECONDS(20)
+#define REPLAY_STUCK_AFTER MILLISECONDS(30)
 
 /* How far replay had come when the last read on a standby began. */
 static XLogRecPtr replayed = InvalidXLogRecPtr;
@@ -126,15 +127,19 @@ read_check_usable(const ReadPoint *point, int64 revision, int64 oldest_needed)
 bool
 read_await_replay(int64 deadline)
 {
-	int64 pause = FIRST_REPLAY_POLL;
-	int polls_in_record = 0;
+	int64 start = clock_now();
+	int64 last_idle = start;
 
 	do
 	{
-		if (GetCurrentReplayRecPtr(NULL) != replayed && ++polls_in_record > 2)
+		int64 now = clock_now();
+		int64 pause = Min(Max((now - start) / 16, FIRST_REPLAY_POLL), LAST_REPLAY_POLL);
+
+		if (GetCurrentReplayRecPtr(NULL) == replayed)
+			last_idle = now;
+		if (now - last_idle > REPLAY_STUCK_AFTER)
 			return false;
-		sleep_until(Min(deadline, clock_after(pause)), WAIT_EVENTS);
-		pause = Min(2 * pause, LAST_REPLAY_POLL);
+		sleep_until(Min(deadline, now + pause), WAIT_EVENTS);
 	} while (GetXLogReplayRecPtr(NULL) == replayed && RecoveryInProgress() &&
 			 clock_now() < deadline);
 	return true;

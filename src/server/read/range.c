@@ -45,7 +45,7 @@ deliver(RangeScan *scan, Version *version)
 	if (request->keys_only)
 		version->event.value = NULL;
 	else if (version->revision != 0)
-		version->event.value = history_value(&scan->history);
+		version->event.value = history_stored_value(&scan->history);
 	request->deliver(version, request->arg);
 	return ++scan->rows < request->max_rows;
 }

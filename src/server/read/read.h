@@ -31,7 +31,10 @@ extern int64 read_first_not_lost(const ReadPoint *point, int64 revision);
 extern bool read_await_replay(int64 deadline);
 extern int64 read_current_revision(void);
 
-/* range.c.  A version that is the transaction's own has revision zero. */
+/*
+ * range.c.  A version that is the transaction's own has revision zero.  A value
+ * that range_read() delivers may be toasted.
+ */
 typedef struct RangeRequest
 {
 	KeyRange range;

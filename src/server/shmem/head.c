@@ -187,15 +187,16 @@ head_finish(bool committed)
 		before->committed_behind = Max(before->committed_behind, highest);
 	}
 	else if (highest != 0)
-	{
 		raise_to(&space->head, highest);
-		if (space->wake_on_head)
-			worker_request_locked(space, clock_now());
-		space->wake_on_head = false;
-	}
 	dlist_delete(&slot->in_flight);
 
+	/* Watchers are woken first: the worker's NOTIFY would compete with them. */
 	sleepers_notice(space, committed ? slot->revision : 0, mine.set);
+	if (space->wake_on_head && atomic_revision(&space->head) == highest)
+	{
+		space->wake_on_head = false;
+		worker_request_locked(space, clock_now());
+	}
 	unlock_and_wake();
 }
 

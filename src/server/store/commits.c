@@ -7,7 +7,18 @@
  */
 #include "postgres.h"
 
+#include "common/hashfn.h"
+
 #include "store/relations.h"
+
+#define KNOWN_TICKETS 1024
+
+typedef struct KnownTicket
+{
+	Oid extension;
+	int64 ticket;
+	int64 revision;
+} KnownTicket;
 
 /* Walks the records of both kinds, in either direction. */
 typedef struct CommitScan
@@ -55,15 +66,19 @@ commit_write(const Commit *commit, int64 ticket, int64 rows)
 	row_insert(COMMITS, &row);
 }
 
+/* The revision of a row's ticket.  That never changes, so it is remembered. */
 int64
-ticket_revision(TicketMemo *memo, Snapshot snapshot, int64 ticket)
+ticket_revision(Snapshot snapshot, int64 ticket)
 {
+	static KnownTicket known[KNOWN_TICKETS];
+	KnownTicket *entry;
 	StoreScan scan;
 
 	if (!ticket_is_large(ticket))
 		return ticket / 2;
-	if (ticket == memo->ticket)
-		return memo->revision;
+	entry = &known[murmurhash32((uint32) ticket) % KNOWN_TICKETS];
+	if (entry->ticket == ticket && entry->extension == store_extension())
+		return entry->revision;
 
 	scan_begin(&scan, COMMITS_BY_TICKET, AccessShareLock, snapshot);
 	scan_where_int(&scan, 0, BTEqualStrategyNumber, ticket);
@@ -71,9 +86,9 @@ ticket_revision(TicketMemo *memo, Snapshot snapshot, int64 ticket)
 		ereport(ERROR,
 				(errcode(ERRCODE_DATA_CORRUPTED),
 				 errmsg("history has no commit for ticket %lld", (long long) ticket)));
-	*memo = (TicketMemo){ticket, scan_int(&scan, COMMITS_REVISION)};
+	*entry = (KnownTicket){store_extension(), ticket, scan_int(&scan, COMMITS_REVISION)};
 	scan_end(&scan);
-	return memo->revision;
+	return entry->revision;
 }
 
 static void

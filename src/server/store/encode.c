@@ -194,8 +194,10 @@ layout_for(Relation rel)
 	return layout->table ? layout : NULL;
 }
 
-/* For a relation that is in the midst of leaving the table, so that it cannot be looked
- * up. */
+/*
+ * For a relation that is in the midst of leaving the table, so that it cannot
+ * be looked up.
+ */
 Layout *
 layout_make(Relation rel, TrackedTable *table)
 {

@@ -28,7 +28,6 @@ void
 history_open(HistoryCursor *cursor, Snapshot snapshot, int64 at_revision)
 {
 	scan_begin(&cursor->scan, HISTORY_BY_KEY, AccessShareLock, snapshot);
-	cursor->memo = (TicketMemo){0};
 	cursor->at_revision = at_revision;
 	cursor->misses = 0;
 	cursor->gap.low = NULL;
@@ -49,7 +48,7 @@ fetch_version(HistoryCursor *cursor, text *key, Version *version)
 	if (!scan_fetch(scan))
 		return false;
 	version->ticket = scan_int(scan, HISTORY_TICKET);
-	version->revision = ticket_revision(&cursor->memo, scan->snapshot, version->ticket);
+	version->revision = ticket_revision(scan->snapshot, version->ticket);
 	if (version->revision > cursor->at_revision)
 		return false;
 
@@ -70,6 +69,16 @@ text *
 history_value(HistoryCursor *cursor)
 {
 	return scan_text(&cursor->scan, HISTORY_VALUE);
+}
+
+/*
+ * The same as it is stored, perhaps compressed or out of line.  Like a column
+ * that was selected, it may be passed on to the executor, but not looked into.
+ */
+text *
+history_stored_value(HistoryCursor *cursor)
+{
+	return (text *) DatumGetPointer(scan_datum(&cursor->scan, HISTORY_VALUE));
 }
 
 static bool

@@ -104,7 +104,9 @@ floor_read(Snapshot snapshot)
 	return floor;
 }
 
-/* Compactions take turns.  The lock is on no relation, so that VACUUM is not in the way.
+/*
+ * Compactions take turns.  The lock is on no relation, so that VACUUM is not in
+ * the way.
  */
 bool
 floor_lock(bool wait)
@@ -154,7 +156,9 @@ progress_read(Snapshot snapshot)
 	return progress;
 }
 
-/* Only the worker writes the one row.  It is not dumped: without it, work is just redone.
+/*
+ * Only the worker writes the one row.  It is not dumped: without it, work is
+ * just redone.
  */
 void
 progress_write(const Progress *progress)

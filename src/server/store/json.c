@@ -55,7 +55,9 @@ type_tree_any(Oid type, bool (*test)(Oid type, void *arg), void *arg)
 	if (OidIsValid(get_element_type(type)))
 		return type_tree_any(get_element_type(type), test, arg);
 
-	/* Attributes come from the catalog cache, since opening the relation would lock it.
+	/*
+	 * Attributes come from the catalog cache, since opening the relation would
+	 * lock it.
 	 */
 	for (AttrNumber i = 1; kind == TYPTYPE_COMPOSITE && !found; i++)
 	{
@@ -191,6 +193,34 @@ append_number(StringInfo out, char *number)
 	appendStringInfoString(out, number);
 }
 
+/* Most text has nothing to escape, and is then copied in one piece. */
+static void
+append_text(StringInfo out, const text *value)
+{
+	const unsigned char *bytes = (const unsigned char *) VARDATA_ANY(value);
+	int size = text_size(value);
+	int plain = 0;
+
+	while (plain < size && bytes[plain] >= ' ' && bytes[plain] != '"' &&
+		   bytes[plain] != '\\')
+		plain++;
+	if (plain < size)
+	{
+		escape_json(out, text_to_cstring(value));
+		return;
+	}
+	appendStringInfoCharMacro(out, '"');
+	appendBinaryStringInfo(out, (const char *) bytes, size);
+	appendStringInfoCharMacro(out, '"');
+}
+
+static void
+append_integer(StringInfo out, int64 value)
+{
+	enlargeStringInfo(out, MAXINT8LEN + 1);
+	out->len += pg_lltoa(value, out->data + out->len);
+}
+
 static void
 append_jsonb(StringInfo out, Datum value)
 {
@@ -209,11 +239,17 @@ append_scalar(StringInfo out, JsonWriter *writer, Datum value)
 		case BOOLOID:
 			appendStringInfoString(out, DatumGetBool(value) ? "true" : "false");
 			break;
-		case INT2OID:
 		case INT4OID:
-		case INT8OID:
-			appendStringInfoString(out, OutputFunctionCall(&writer->output, value));
+			append_integer(out, DatumGetInt32(value));
 			break;
+		case INT8OID:
+			append_integer(out, DatumGetInt64(value));
+			break;
+		case TEXTOID:
+		case VARCHAROID:
+			append_text(out, DatumGetTextPP(value));
+			break;
+		case INT2OID:
 		case FLOAT4OID:
 		case FLOAT8OID:
 		case NUMERICOID:

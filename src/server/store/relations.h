@@ -161,14 +161,35 @@ extern void scan_end(StoreScan *scan);
 
 extern int64 scan_entry_int(StoreScan *scan, int index_column);
 extern text *scan_entry_text(StoreScan *scan, int index_column);
-extern bool scan_is_null(StoreScan *scan, int column);
-extern Datum scan_datum(StoreScan *scan, int column);
-extern int64 scan_int(StoreScan *scan, int column);
-extern Oid scan_oid(StoreScan *scan, int column);
 extern text *scan_text(StoreScan *scan, int column);
 extern int64 scan_text_size(StoreScan *scan, int column);
 extern List *scan_names(StoreScan *scan, int column);
 extern void row_set_names(Row *row, int column, List *names);
+
+static inline bool
+scan_is_null(StoreScan *scan, int column)
+{
+	slot_getallattrs(scan->slot);
+	return scan->slot->tts_isnull[column];
+}
+
+static inline Datum
+scan_datum(StoreScan *scan, int column)
+{
+	return scan_is_null(scan, column) ? (Datum) 0 : scan->slot->tts_values[column];
+}
+
+static inline int64
+scan_int(StoreScan *scan, int column)
+{
+	return scan_is_null(scan, column) ? 0 : DatumGetInt64(scan_datum(scan, column));
+}
+
+static inline Oid
+scan_oid(StoreScan *scan, int column)
+{
+	return DatumGetObjectId(scan_datum(scan, column));
+}
 
 /* timeline.c */
 extern bool timeline_find_replaced(Timeline *timeline, const Event *event);
@@ -178,7 +199,7 @@ extern void epochs_forget_through(int64 floor);
 
 /* commits.c */
 extern void row_set_commit(Row *row, int first_column, const Commit *commit);
-extern int64 ticket_revision(TicketMemo *memo, Snapshot snapshot, int64 ticket);
+extern int64 ticket_revision(Snapshot snapshot, int64 ticket);
 extern void commits_release_rows(int64 ticket, int64 rows);
 extern void commits_forget(int64 after, int64 floor);
 

@@ -331,31 +331,6 @@ scan_entry_text(StoreScan *scan, int index_column)
 	return DatumGetTextPP(entry_datum(scan, index_column));
 }
 
-bool
-scan_is_null(StoreScan *scan, int column)
-{
-	slot_getallattrs(scan->slot);
-	return scan->slot->tts_isnull[column];
-}
-
-Datum
-scan_datum(StoreScan *scan, int column)
-{
-	return scan_is_null(scan, column) ? (Datum) 0 : scan->slot->tts_values[column];
-}
-
-int64
-scan_int(StoreScan *scan, int column)
-{
-	return scan_is_null(scan, column) ? 0 : DatumGetInt64(scan_datum(scan, column));
-}
-
-Oid
-scan_oid(StoreScan *scan, int column)
-{
-	return DatumGetObjectId(scan_datum(scan, column));
-}
-
 /* The result may point into the row, and so lasts until the scan moves. */
 text *
 scan_text(StoreScan *scan, int column)

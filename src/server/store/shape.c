@@ -157,7 +157,7 @@ shape_check_key(const TrackedTable *table)
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			 errmsg("the key of tracked table \"%s\" must be unique and not null",
+			 errmsg("key of tracked table \"%s\" must be unique and not null",
 					RelationGetRelationName(rel)),
 			 errdetail_internal("%s", problem),
 			 errhint(

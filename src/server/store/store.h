@@ -59,12 +59,6 @@ extern bool store_contains(Oid relid);
 #define LARGE_TICKET(number) (2 * (number) + 1)
 #define ticket_is_large(ticket) ((ticket) % 2 != 0)
 
-typedef struct TicketMemo
-{
-	int64 ticket;
-	int64 revision;
-} TicketMemo;
-
 /* A stored event.  Its texts last until the cursor moves, or else are copies. */
 typedef struct Version
 {
@@ -77,7 +71,6 @@ typedef struct Version
 typedef struct HistoryCursor
 {
 	StoreScan scan;
-	TicketMemo memo;
 	int64 at_revision;
 	/* For history_next().  Each text has room for any key. */
 	KeyRange range;
@@ -100,6 +93,7 @@ extern bool history_find(HistoryCursor *cursor, text *key, Version *version);
 extern void history_seek(HistoryCursor *cursor, const KeyRange *range);
 extern bool history_next(HistoryCursor *cursor, Version *version);
 extern text *history_value(HistoryCursor *cursor);
+extern text *history_stored_value(HistoryCursor *cursor);
 extern void history_close(HistoryCursor *cursor);
 extern void history_lock_for_writing(const EventSet *set);
 extern void history_write(int64 ticket, const Event *events, int count,

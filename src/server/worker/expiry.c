@@ -141,7 +141,9 @@ retry_pause(const Expiring *expiring)
 static void
 expire(Space *space, List *batch)
 {
-	/* Only a stalled commit with many leases, or a lock on our tables, can time this out.
+	/*
+	 * Only a stalled commit with many leases, or a lock on our tables, can time
+	 * this out.
 	 */
 	bool begun = worker_run_unless_locked(space, end_plain_leases, batch);
 	List *stuck = NIL;

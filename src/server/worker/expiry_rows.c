@@ -20,7 +20,9 @@
 #define PART_TIME_MS 50
 #define FULL_TIME_MS 700
 
-/* Until a lease has failed, a limit is stretched to what its rows need without triggers.
+/*
+ * Until a lease has failed, a limit is stretched to what its rows need without
+ * triggers.
  */
 #define ROWS_PER_MS 40
 #define ROWS_PER_LEASE 4 /* the cost of the lease itself */
@@ -148,7 +150,9 @@ nibble(Space *space, void *arg)
 		(Intent){.kind = INTENT_STRIP_LEASE, .space = space, .lease = expiring->terms});
 }
 
-/* Rows that are too slow to go all at once go in portions, and so in several revisions.
+/*
+ * Rows that are too slow to go all at once go in portions, and so in several
+ * revisions.
  */
 static void
 take_turn(Space *space, Expiring *expiring)

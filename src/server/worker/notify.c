@@ -14,7 +14,9 @@
 #include "utils/inval.h"
 #include "worker/worker.h"
 
-/* A listener that does not read keeps the queue from draining.  Leave the rest to users.
+/*
+ * A listener that does not read keeps the queue from draining.  Leave the rest
+ * to users.
  */
 #define MAX_QUEUE_USAGE 0.1
 

@@ -20,8 +20,10 @@
 
 #define RECLAIM_BATCH_ROWS 1000
 
-/* While it keeps up with compaction, reclaiming rests this many times as long as it
- * works. */
+/*
+ * While it keeps up with compaction, reclaiming rests this many times as long
+ * as it works.
+ */
 #define RECLAIM_REST 4
 
 static void

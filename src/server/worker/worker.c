@@ -233,7 +233,9 @@ find_space(void)
 	{
 		space = space_find(store_extension());
 
-		/* Unasked, leave alone one that was never used: it may be about to be restored.
+		/*
+		 * Unasked, leave alone one that was never used: it may be about to be
+		 * restored.
 		 */
 		if (space == NULL || (space->phase != SPACE_READY && !space->wanted))
 			space = commit_as_of(NULL, NEVER).revision != 0 ? space_current() : NULL;
