@@ -38,7 +38,7 @@ lay_out(char *base)
 
 	if (base)
 	{
-		memset(base, 0, first_segment);
+		memset(base, 0, log + log_size());
 		shared->spaces = (Space *) (base + spaces);
 		shared->slots = (Slot *) (base + slots);
 		shared->area = base + first_segment;

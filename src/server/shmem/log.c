@@ -127,6 +127,13 @@ log_build_record(StringInfo record, const EventSet *set)
 		append_event(record, &(Event){.key = set->first_key});
 		append_event(record, &(Event){.key = set->last_key});
 	}
+
+	/*
+	 * A process faults each page of the ring in at its first touch.  Do that now,
+	 * outside the lock, and by a read, for which Linux maps the neighbours too.
+	 */
+	(void) *(volatile char *) &shared
+		->log[(pg_atomic_read_u64(&shared->log_end) + record->len) % log_size()];
 }
 
 static LogSample *
