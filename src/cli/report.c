@@ -3,10 +3,12 @@
  *	  Messages on standard error, and the exit codes that go with them.
  */
 #include <errno.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "report.h"
 
@@ -90,10 +92,22 @@ report_call(const Call *call, etcdwatch_status status)
 								  : report_error(etcdwatch_client_error(call->client));
 }
 
+/*
+ * The library's remarks are dropped rather than waited for.  A lock's holder that hung on
+ * a full pipe could not stop its command when the lock is lost.
+ */
+static bool
+has_room_for_remark(void)
+{
+	return poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) > 0;
+}
+
 void
 report_retry(void *arg, const etcdwatch_error *cause, int delay_ms)
 {
 	(void) arg;
+	if (!has_room_for_remark())
+		return;
 	report(EXIT_OK, "%s in %d ms: %.*s",
 		   cause->status == ETCDWATCH_COMPACTED ? "reloading" : "retrying", delay_ms,
 		   (int) strcspn(cause->message, "\n"), cause->message);
@@ -103,5 +117,6 @@ void
 report_notice(void *arg, const char *message)
 {
 	(void) arg;
-	fputs(message, stderr);
+	if (has_room_for_remark())
+		fputs(message, stderr);
 }

@@ -170,9 +170,16 @@ subtest 'elections' => sub {
 subtest 'a server that has gone' => sub {
 	my $lock = background(qw(lock /l --ttl 2), @worker);
 	my $pid = $lock->read_until(qr/\n/);
+	my $noisy = background(qw(lock /noisy --ttl 2 -- sh -c), 'echo $$; read line; exec yes >&2');
+	my $noisy_pid = $noisy->read_until(qr/\n/);
 
+	$noisy->type("\n");
+	await('a full pipe',
+		sub { (run([ qw(ps -o stat= -o comm= -p), $noisy_pid + 0 ]))[1] =~ /^S.*yes/ });
 	$node->stop('immediate');
 	ok(await_end_of($pid), 'the command is stopped');
+	ok(await_end_of($noisy_pid), 'also one that has filled the pipe of standard error');
+	is($noisy->finish, 7, 'whose lock is lost');
 	is($lock->finish, 7, 'the lock is lost');
 };
 
