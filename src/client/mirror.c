@@ -23,6 +23,7 @@
 #define LONG_POLL_MS 5000
 
 #define SQLSTATE_READ_ONLY "25006"
+#define SQLSTATE_NO_PRIVILEGE "42501"
 
 typedef enum Phase
 {
@@ -370,15 +371,24 @@ apply(etcdwatch_mirror *mirror, PGresult *reply)
 	return status;
 }
 
+/*
+ * A refusal may concern only history, such as that of a table which had the prefix
+ * before.  The first page of a new load tells.
+ */
 static etcdwatch_status
 recover(etcdwatch_mirror *mirror)
 {
 	Conn *conn = &mirror->conn;
+	bool is_denied = strcmp(conn->error.sqlstate, SQLSTATE_NO_PRIVILEGE) == 0;
+	bool has_read = mirror->phase == PHASE_WATCHING || mirror->position.key != NULL;
 
 	mirror->wakeup = WAKEUP_UNDECIDED;
-	if (conn->error.status != ETCDWATCH_COMPACTED || mirror->config.changes_only)
+	if (mirror->config.changes_only ||
+		(conn->error.status != ETCDWATCH_COMPACTED && !is_denied))
 		return ew_conn_recover(conn);
 	start_over(mirror, PHASE_CHOOSING);
+	if (is_denied && !has_read)
+		return ew_conn_recover(conn);
 	ew_conn_retry(conn);
 	return ETCDWATCH_OK;
 }

@@ -302,9 +302,26 @@ TEST(mirror, returns_a_refusal_instead_of_retrying)
 	sql("DELETE FROM secret");
 	STEP_TO_FAILURE(mirror, mirror, ETCDWATCH_REFUSED);
 	CHECK_TEXT(etcdwatch_mirror_error(mirror)->sqlstate, "42501");
-	CHECK_TEXT(take_notes(), "");
+	CHECK_TEXT(take_notes(), "[");
 	etcdwatch_mirror_free(mirror);
 	sql("DROP TABLE secret");
+}
+
+TEST(mirror, reloads_when_only_history_is_closed_to_it)
+{
+	const char *create = "CREATE TABLE swapped (id int PRIMARY KEY);"
+						 "GRANT SELECT ON swapped TO reader;"
+						 "SELECT track('swapped', '/t/')";
+	etcdwatch_mirror *mirror;
+
+	sql("CREATE ROLE reader LOGIN; %s; INSERT INTO swapped VALUES (1)", create);
+	options.user = "reader";
+	mirror = start_mirror(recorder_config());
+	CHECK_TEXT(catch_up(mirror), "[ 1={\"id\": 1} ]");
+	sql("DROP TABLE swapped; %s; INSERT INTO swapped VALUES (2)", create);
+	CHECK_TEXT(catch_up(mirror), "[ 2={\"id\": 2} -1 ]");
+	etcdwatch_mirror_free(mirror);
+	sql("DROP TABLE swapped");
 }
 
 static void *
