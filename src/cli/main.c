@@ -94,8 +94,7 @@ main(int argc, char **argv)
 	signal(SIGCHLD, SIG_DFL);
 	output_open();
 
-	/* Each page of keys would otherwise be given back to the kernel, and faulted in anew.
-	 */
+	/* Each page of keys would otherwise be returned to the kernel and faulted in anew. */
 	mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_BYTES);
 
 	if (parse_call(&call, argc, argv))

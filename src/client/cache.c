@@ -10,7 +10,6 @@
 #include <stdlib.h>
 
 #include "cache.h"
-#include "poller.h"
 
 #define DEFAULT_HISTORY_EVENTS 100000
 #define DEFAULT_HISTORY_BYTES ((size_t) 64 << 20)

@@ -9,6 +9,7 @@
 #include <sys/queue.h>
 
 #include "history.h"
+#include "poller.h"
 
 struct etcdwatch_cache
 {
@@ -31,7 +32,7 @@ struct etcdwatch_subscriber
 {
 	etcdwatch_cache *cache;
 	LIST_ENTRY(etcdwatch_subscriber) link;
-	atomic_bool cancelled;
+	StopFlag cancel;
 	atomic_int bell; /* -1 until somebody wants to wait */
 
 	/* These belong to the thread that steps the subscriber. */

@@ -1,7 +1,6 @@
 /*
  * election.c
- *	  A candidate is a lock that queues again when lost, beside a mirror of the lock's
- *key.
+ *	  A candidate is a lock that queues again when lost, beside a mirror of its key.
  */
 #include <stdlib.h>
 

@@ -91,12 +91,11 @@ typedef struct etcdwatch_options
 	void *arg;
 } etcdwatch_options;
 
-/* A set of keys.  All that is given must hold; with nothing given, it is every key.
- */
+/* A set of keys.  All that is given must hold; with nothing given, it is every key. */
 typedef struct etcdwatch_keys
 {
 	const char *prefix;
-	bool exact;			  /* only the key that equals prefix */
+	bool exact;			  /* only the key that equals prefix; give no bounds */
 	const char *from_key; /* inclusive */
 	const char *to_key;	  /* exclusive */
 } etcdwatch_keys;
@@ -164,7 +163,7 @@ void etcdwatch_client_free(etcdwatch_client *client);
 void etcdwatch_client_disconnect(etcdwatch_client *client); /* until the next call */
 const etcdwatch_error *etcdwatch_client_error(const etcdwatch_client *client);
 
-/* Calls between these take effect together.  A commit after a failure rolls back. */
+/* Calls between these take effect together.  After a refusal, a commit rolls back. */
 etcdwatch_status etcdwatch_begin(etcdwatch_client *client);
 etcdwatch_status etcdwatch_commit(etcdwatch_client *client);
 void etcdwatch_rollback(etcdwatch_client *client);
@@ -193,8 +192,7 @@ etcdwatch_status etcdwatch_lease_renew(etcdwatch_client *client, int64_t id,
 									   etcdwatch_lease *lease);
 etcdwatch_status etcdwatch_lease_revoke(etcdwatch_client *client, int64_t id);
 
-/* Rows of the view leases, with times in seconds: one lease's, or all for an id of 0.
- */
+/* Rows of the view leases, with times in seconds: one lease's, or all for id 0. */
 etcdwatch_status etcdwatch_leases(etcdwatch_client *client, int64_t id,
 								  etcdwatch_row_fn on_row, void *arg);
 etcdwatch_status etcdwatch_lease_keys(etcdwatch_client *client, int64_t id,
@@ -222,8 +220,7 @@ typedef struct etcdwatch_mirror_config
 	etcdwatch_keys keys;
 	bool with_prev;
 
-	/* Keep no key set, and so report no vanished keys: each load replaces everything.
-	 */
+	/* Keep no key set, and so report no vanished keys: each load replaces all. */
 	bool no_key_set;
 
 	/* Never load: follow from after_revision, and return ETCDWATCH_COMPACTED. */
@@ -275,8 +272,7 @@ etcdwatch_status etcdwatch_cache_run(etcdwatch_cache *cache);
 void etcdwatch_cache_stop(etcdwatch_cache *cache);
 const etcdwatch_error *etcdwatch_cache_error(const etcdwatch_cache *cache);
 
-/* Like run, but returns as soon as the cache is loaded and at or past the revision.
- */
+/* Like run, but returns as soon as the cache is loaded and at or past the revision. */
 etcdwatch_status etcdwatch_cache_await(etcdwatch_cache *cache, int64_t revision);
 
 /* 0 until the first load, before which the cache is empty. */
@@ -286,8 +282,7 @@ int64_t etcdwatch_cache_revision(etcdwatch_cache *cache);
 const etcdwatch_entry *etcdwatch_cache_get(etcdwatch_cache *cache, const char *key);
 void etcdwatch_cache_release(const etcdwatch_entry *entry);
 
-/* Visits keys in order, as of *revision.  ETCDWATCH_UNAVAILABLE before the first
- * load. */
+/* Visits keys in order, as of *revision.  ETCDWATCH_UNAVAILABLE until loaded. */
 etcdwatch_status etcdwatch_cache_range(etcdwatch_cache *cache, const etcdwatch_keys *keys,
 									   etcdwatch_entry_fn on_entry, void *arg,
 									   int64_t *revision);
@@ -372,20 +367,17 @@ etcdwatch_status etcdwatch_lock_run(etcdwatch_lock *lock);
 void etcdwatch_lock_stop(etcdwatch_lock *lock);
 const etcdwatch_error *etcdwatch_lock_error(const etcdwatch_lock *lock);
 
-/* Like run, but returns as soon as the lock is held.  Both start the keeper's thread.
- */
+/* Like run, but returns once the lock is held.  Both start the keeper's thread. */
 etcdwatch_status etcdwatch_lock_acquire(etcdwatch_lock *lock);
 
-/* Leaves the queue or gives up the lock.  Blocks for at most timeout_ms or the ttl.
- */
+/* Leaves the queue or gives up the lock.  Blocks for at most timeout_ms or the ttl. */
 etcdwatch_status etcdwatch_lock_release(etcdwatch_lock *lock);
 
 /* For fence(); 0 unless the lock is held and its lease is known to be alive. */
 int64_t etcdwatch_lock_token(const etcdwatch_lock *lock);
 int64_t etcdwatch_lock_lease(const etcdwatch_lock *lock);
 
-/* Election: a candidate that stands again whenever it is deposed, and sees who leads.
- */
+/* Election: a candidate that stands again when it is deposed, and sees who leads. */
 typedef struct etcdwatch_election etcdwatch_election;
 
 typedef struct etcdwatch_election_config
@@ -409,8 +401,7 @@ etcdwatch_status etcdwatch_election_run(etcdwatch_election *election); /* as a l
 void etcdwatch_election_stop(etcdwatch_election *election);
 const etcdwatch_error *etcdwatch_election_error(const etcdwatch_election *election);
 
-/* Calls on_deposed if leading, then releases.  Stepping on joins the end of the
- * queue. */
+/* Calls on_deposed if leading, then releases.  Stepping on queues again. */
 etcdwatch_status etcdwatch_election_resign(etcdwatch_election *election);
 
 #pragma GCC visibility pop

@@ -258,7 +258,7 @@ etcdwatch_lock_step(etcdwatch_lock *lock)
 	if (status != ETCDWATCH_OK)
 		status = recover(lock);
 
-	/* The lock has its own timer, so it is lost on time even if the keeper is stuck. */
+	/* With its own timer, the lock is lost on time even if nobody steps the keeper. */
 	if (lock->lease != 0)
 		wake_at = lock->good_until;
 	if (ew_conn_is_idle(conn))

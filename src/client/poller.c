@@ -8,6 +8,7 @@
  */
 #include <errno.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -19,7 +20,7 @@
 bool
 ew_poller_open(Poller *poller)
 {
-	atomic_init(&poller->stop_requested, false);
+	poller->stop = (StopFlag){0};
 	poller->fd = epoll_create1(EPOLL_CLOEXEC);
 	poller->timer = timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC);
 	poller->bell = ew_bell_open();
@@ -35,6 +36,7 @@ ew_poller_open(Poller *poller)
 void
 ew_poller_close(Poller *poller)
 {
+	ew_stop_drain(&poller->stop);
 	if (poller->fd >= 0)
 		close(poller->fd);
 	if (poller->timer >= 0)
@@ -78,15 +80,14 @@ ew_poller_set_timer(Poller *poller, int64_t delay_ms)
 void
 ew_poller_stop(Poller *poller)
 {
-	atomic_store(&poller->stop_requested, true);
-	ew_bell_ring(poller->bell);
+	ew_stop_raise(&poller->stop, &poller->bell);
 }
 
 bool
 ew_poller_proceed(Poller *poller)
 {
 	ew_bell_silence(poller->bell);
-	if (!atomic_exchange(&poller->stop_requested, false))
+	if (!atomic_exchange(&poller->stop.is_raised, false))
 		return true;
 
 	/* The bell may have been rung for work as well, which the next step must do. */
@@ -115,6 +116,23 @@ ew_bell_silence(int bell)
 	eventfd_t rings;
 
 	eventfd_read(bell, &rings);
+}
+
+void
+ew_stop_raise(StopFlag *flag, const atomic_int *bell)
+{
+	flag->raisers++;
+	flag->is_raised = true;
+	if (*bell >= 0)
+		ew_bell_ring(*bell);
+	flag->raisers--;
+}
+
+void
+ew_stop_drain(const StopFlag *flag)
+{
+	while (flag->raisers > 0)
+		sched_yield();
 }
 
 bool

@@ -12,12 +12,19 @@
 
 #define NEVER INT64_MAX
 
+/* A request to stop, which its receiver may answer by freeing the object at once. */
+typedef struct StopFlag
+{
+	atomic_bool is_raised;
+	atomic_int raisers; /* threads that have yet to ring the bell */
+} StopFlag;
+
 typedef struct Poller
 {
 	int fd; /* what the application waits on */
 	int timer;
-	int bell;
-	atomic_bool stop_requested;
+	atomic_int bell;
+	StopFlag stop;
 } Poller;
 
 /* An open that fails sets errno, and can still be closed. */
@@ -35,6 +42,12 @@ extern bool ew_poller_proceed(Poller *poller);
 extern int ew_bell_open(void);
 extern void ew_bell_ring(int bell);
 extern void ew_bell_silence(int bell);
+
+/* Raises the flag and rings the bell, unless that is -1.  Async-signal-safe. */
+extern void ew_stop_raise(StopFlag *flag, const atomic_int *bell);
+
+/* Returns when the flag and its bell may be freed. */
+extern void ew_stop_drain(const StopFlag *flag);
 
 extern bool ew_is_readable(int fd);
 extern void ew_await_readable(int fd);

@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #include "cache.h"
-#include "poller.h"
 
 etcdwatch_subscriber *
 etcdwatch_subscriber_new(etcdwatch_cache *cache, const char *prefix,
@@ -51,6 +50,7 @@ etcdwatch_subscriber_free(etcdwatch_subscriber *subscriber)
 {
 	if (subscriber == NULL)
 		return;
+	ew_stop_drain(&subscriber->cancel);
 	pthread_mutex_lock(&subscriber->cache->mutex);
 	LIST_REMOVE(subscriber, link);
 	ew_cache_leave(subscriber->cache);
@@ -62,9 +62,7 @@ etcdwatch_subscriber_free(etcdwatch_subscriber *subscriber)
 void
 etcdwatch_subscriber_cancel(etcdwatch_subscriber *subscriber)
 {
-	subscriber->cancelled = true;
-	if (subscriber->bell >= 0)
-		ew_bell_ring(subscriber->bell);
+	ew_stop_raise(&subscriber->cancel, &subscriber->bell);
 }
 
 int
@@ -91,7 +89,7 @@ fetch(etcdwatch_subscriber *subscriber, Revision **next)
 	if (subscriber->cursor == ETCDWATCH_NOW && cache->first_load != 0)
 		subscriber->cursor = cache->first_load;
 
-	if (subscriber->cancelled || cache->freed)
+	if (subscriber->cancel.is_raised || cache->freed)
 		status = ETCDWATCH_STOPPED;
 	else if (cache->revision != 0 && subscriber->cursor < cache->history.floor)
 		status = ETCDWATCH_COMPACTED;
