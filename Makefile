@@ -10,9 +10,9 @@ DATA = $(wildcard sql/etcdwatch--*.sql)
 OBJS := $(patsubst %.c,%.o,$(sort $(shell find src/server -name '*.c')))
 EXTRA_CLEAN = .build-flags tmp_check
 
-CLIENT_DIRS = $(dir $(wildcard src/client/Makefile src/cli/Makefile))
-TEST_DIRS = $(dir $(wildcard test/inject/Makefile test/client/Makefile test/robustness/Makefile))
-BENCH_DIRS = $(dir $(wildcard bench/Makefile))
+CLIENT_DIRS = src/client src/cli
+TEST_DIRS = test/inject test/client test/robustness
+BENCH_DIRS = bench
 
 # PGXS replaces these with the server's flags, which are not meant for the clients.
 USER_FLAGS := $(foreach name,CPPFLAGS CFLAGS LDFLAGS,$(if $($(name)),$(name)='$($(name))'))
