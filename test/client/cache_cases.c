@@ -118,6 +118,19 @@ TEST(cache, never_shows_part_of_a_load_or_revision)
 	etcdwatch_cache_free(cache);
 }
 
+TEST(cache, reports_a_refusal)
+{
+	etcdwatch_cache *cache;
+
+	sql("CREATE ROLE outsider LOGIN");
+	options.user = "outsider";
+	cache = etcdwatch_cache_new(&options, &(etcdwatch_cache_config){.prefix = "/t/"});
+	CHECK_EQUAL(etcdwatch_cache_await(cache, 0), ETCDWATCH_REFUSED);
+	CHECK_TEXT(etcdwatch_cache_error(cache)->sqlstate, "42501");
+	CHECK_EQUAL(retries.count, 0);
+	etcdwatch_cache_free(cache);
+}
+
 TEST(cache, gives_each_subscriber_its_prefix_from_its_revision)
 {
 	etcdwatch_cache *cache;

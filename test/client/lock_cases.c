@@ -195,6 +195,20 @@ TEST(lock, outlasts_lost_connections)
 	finish(first, second);
 }
 
+TEST(lock, a_stop_ends_one_run_of_a_lock_or_a_keeper)
+{
+	etcdwatch_lock *lock = held_lock("me");
+
+	etcdwatch_keeper_stop(keeper);
+	CHECK_EQUAL(etcdwatch_keeper_run(keeper), ETCDWATCH_STOPPED);
+	CHECK_OK(etcdwatch_keeper_step(keeper));
+	etcdwatch_lock_stop(lock);
+	CHECK_EQUAL(etcdwatch_lock_run(lock), ETCDWATCH_STOPPED);
+	CHECK_OK(etcdwatch_lock_step(lock));
+	CHECK(etcdwatch_lock_token(lock) != 0);
+	finish(lock, NULL);
+}
+
 static void
 note_elected(void *arg, int64_t token)
 {
@@ -251,6 +265,17 @@ TEST(lock, election_passes_to_the_next_candidate_and_back)
 	CHECK_EQUAL(etcdwatch_election_run(a), ETCDWATCH_STOPPED);
 	etcdwatch_election_free(a);
 	etcdwatch_election_free(b);
+	etcdwatch_keeper_free(keeper);
+}
+
+TEST(lock, election_reports_why_it_cannot_stand)
+{
+	etcdwatch_election *election = candidate("a", NULL);
+
+	change("lock=plain");
+	STEP_TO_FAILURE(election, election, ETCDWATCH_REFUSED);
+	CHECK_TEXT(etcdwatch_election_error(election)->sqlstate, "55000");
+	etcdwatch_election_free(election);
 	etcdwatch_keeper_free(keeper);
 }
 
