@@ -10,7 +10,11 @@ DATA = $(wildcard sql/etcdwatch--*.sql)
 OBJS := $(patsubst %.c,%.o,$(sort $(shell find src/server -name '*.c')))
 EXTRA_CLEAN = .build-flags tmp_check
 
-CLIENT_DIRS = src/client src/cli
+# The extension needs nothing but PostgreSQL, so it is built even where the clients cannot be.
+CLIENT_HEADERS = jansson.h uthash.h bsd/sys/tree.h sys/epoll.h
+HAVE_CLIENT_HEADERS = $(shell $(CC) -E $(CLIENT_HEADERS:%=-include %) -x c /dev/null >/dev/null 2>&1 && echo yes)
+CLIENT_DIRS = $(if $(HAVE_CLIENT_HEADERS),src/client src/cli,$(warning \
+	leaving out the library and the command: they need the headers $(CLIENT_HEADERS)))
 TEST_DIRS = test/inject test/client test/robustness
 BENCH_DIRS = bench
 

@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "lib/qunique.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
@@ -215,6 +216,10 @@ number_and_write(Draft *draft, List *generations)
 	history_lock_for_writing(set);
 	if (generations != NIL)
 		generations_lock_for_writing();
+
+	/* Flushed now, a large transaction's WAL does not keep it in flight for long. */
+	if (draft->ticket != 0 && synchronous_commit != SYNCHRONOUS_COMMIT_OFF)
+		XLogFlush(XactLastRecEnd);
 
 	while (!head_number(draft->space, set, &commit))
 		space_make_ready(draft->space);
