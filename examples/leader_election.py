@@ -3,7 +3,9 @@
 Waits to become the leader, then does fenced work once a second until it is deposed.
 """
 import contextlib
+import signal
 import sys
+import threading
 import time
 from typing import Any
 
@@ -12,15 +14,20 @@ import psycopg
 RENEW = "SELECT etcdwatch.lease_renew(%s)"
 LOCK = "CALL etcdwatch.lock(%s, %s, timeout => '3s', value => %s)"
 
+# Ctrl-C only sets this: an exception in mid-query would leave the connection unusable.
+stopping = threading.Event()
+
 
 def lead(conn: psycopg.Connection[Any], name: str, me: str, lease: int) -> None:
     token = None
     while token is None:
+        if stopping.is_set():
+            return
         conn.execute(RENEW, (lease,))
         [(token,)] = conn.execute(LOCK, (name, lease, me)).fetchall()
     print("elected with token", token, flush=True)
 
-    while True:
+    while not stopping.is_set():
         conn.execute(RENEW, (lease,))
         # However long this process pauses, the work commits only if it still leads.
         with conn.transaction():
@@ -40,13 +47,13 @@ def campaign(name: str, me: str) -> None:
 
 
 if __name__ == "__main__":
-    with contextlib.suppress(KeyboardInterrupt):
-        while True:
-            try:
-                campaign(sys.argv[1], sys.argv[2])
-            except psycopg.Error as error:
-                lost = isinstance(error, psycopg.OperationalError)
-                if not lost and error.sqlstate not in ("WL003", "WL004"):
-                    raise
-                print("not leading:", error, flush=True)
-                time.sleep(0.5)
+    signal.signal(signal.SIGINT, lambda *_: stopping.set())
+    while not stopping.is_set():
+        try:
+            campaign(sys.argv[1], sys.argv[2])
+        except psycopg.Error as error:
+            lost = isinstance(error, psycopg.OperationalError)
+            if not lost and error.sqlstate not in ("WL003", "WL004"):
+                raise
+            print("not leading:", error, flush=True)
+            time.sleep(0.5)
