@@ -2,6 +2,7 @@
 
 Keeps a dict equal to the keys under PREFIX, and prints it whenever it changes.
 """
+import contextlib
 import json
 import random
 import select
@@ -56,5 +57,6 @@ def configs(prefix: str) -> Iterator[dict[str, str]]:
 
 
 if __name__ == "__main__":
-    for config in configs(sys.argv[1]):
-        print(json.dumps(config), flush=True)
+    with contextlib.suppress(KeyboardInterrupt):
+        for config in configs(sys.argv[1]):
+            print(json.dumps(config), flush=True)

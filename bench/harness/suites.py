@@ -13,6 +13,7 @@ SUITES: dict[str, dict[str, Row]] = {
         "put1": partial(keys.put, clients=1),
         "put16": partial(keys.put, clients=16),
         "put64": partial(keys.put, clients=64),
+        "commit": keys.cheapest_commit,
         "cas": keys.compare_and_swap,
         "txn": keys.transactions,
         "upsert": tables.upsert,

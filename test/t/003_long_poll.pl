@@ -42,6 +42,11 @@ is(
 	'the watchers view shows a waiting call'
 );
 is($db->query('SELECT watchers FROM status'), 1, '... and status counts it');
+is(
+	$db->query('SELECT wait_event FROM pg_stat_activity WHERE pid = ' . $watcher->pid),
+	$db->query('SHOW server_version_num') >= 170_000 ? 'EtcdwatchWatch' : 'Extension',
+	'... and its wait has a name, where the version allows'
+);
 $db->query(q{SELECT put('/b/1', ''); SELECT put('/a/1', '')});
 is($watcher->finish, "put|/a/1|\nprogress||f",
 	'it waits past other keys for the first that matches');

@@ -115,7 +115,7 @@ sub test_slow_rows
 	$db->query(<<~'SQL');
 		CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS $$
 		BEGIN
-			PERFORM pg_sleep(CASE current_setting('test.again', true) WHEN 'yes' THEN 3600 ELSE 0.1 END);
+			PERFORM pg_sleep(CASE current_setting('test.again', true) WHEN 'yes' THEN 3600 ELSE 0.25 END);
 			SET LOCAL test.again = 'yes';
 			RETURN OLD;
 		END $$;
@@ -135,11 +135,30 @@ sub test_slow_rows
 	return;
 }
 
+# The parent comes first in key order, and can go only after its slow children.
+sub test_slow_children
+{
+	$db->query(<<~'SQL');
+		CREATE TABLE pets (id int PRIMARY KEY, member int REFERENCES members, lease bigint);
+		CREATE TRIGGER dawdle BEFORE DELETE ON pets FOR EACH ROW EXECUTE FUNCTION dawdle();
+		DROP TRIGGER dawdle ON members;
+		SELECT track('pets', '/pets/', lease_column => 'lease'), lease_grant('1 hour', 100);
+		INSERT INTO members VALUES (1, 100);
+		INSERT INTO pets VALUES (1, 1, 100), (2, 1, 100);
+		SQL
+
+	# The trigger lets one row a transaction go, and its first one uses up the turn.
+	$db->await(q{SELECT NOT EXISTS (TABLE members) FROM inject.advance_clock('1 hour') AS moved});
+	is($db->query('SELECT count(*) FROM pets'), 0, 'all go');
+	return;
+}
+
 subtest 'commits with many leases that overlap' => \&test_overlapping_commits;
 subtest 'many keys on few leases' => \&test_few_leases;
 subtest 'a fenced commit that waits to renew' => \&test_waiting_renewal;
 subtest 'one stuck lease among many' => \&test_stuck_in_group;
 subtest 'rows that are too slow to go at once' => \&test_slow_rows;
+subtest 'slow rows that refer to another of their lease' => \&test_slow_children;
 
 stop_ok($node);
 

@@ -79,4 +79,13 @@ for my $page (@pages)
 	$node->safe_psql('postgres', 'DROP DATABASE manual');
 }
 
+my ($backup) = slurp_file('docs/operations.md') =~ /^```sh\n(pg_dump.*?)^```/ms;
+my $folder = PostgreSQL::Test::Utils::tempdir();
+
+$node->safe_psql('postgres', 'CREATE DATABASE app');
+$node->safe_psql('app', q{CREATE EXTENSION etcdwatch; SELECT etcdwatch.put('/kept', 'yes')});
+$node->command_ok([ 'sh', '-ec', "cd \"\$0\"\n$backup", $folder ], 'the backup example runs');
+is($node->safe_psql('app_copy', q{SELECT value FROM etcdwatch.get('/kept')}),
+	'yes', 'and copies the keys');
+
 done_testing();

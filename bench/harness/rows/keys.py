@@ -40,6 +40,22 @@ def put(lab: Lab, clients: int) -> Figures:
     yield rounds.figure(title, must=1.5, aim=2)
 
 
+def cheapest_commit(lab: Lab) -> Figures:
+    """What PostgreSQL's own commit allows any extension, beside etcd's puts."""
+    stores = lab.filled_stores()
+    database = lab.database()
+    database.sql("CREATE TABLE unindexed (id bigint, value text)")
+
+    def turn(store: Store) -> Results:
+        if store is not stores.get("ours"):
+            return put16(store)
+        insert = "INSERT INTO unindexed VALUES ($1, $2)"
+        return database.load("sql", sql=[insert], keys=lab.keys, clients=16)
+
+    rounds = lab.beside_etcd(stores, turn)
+    yield rounds.figure("plain `INSERT` without an index, 16 clients")
+
+
 def compare_and_swap(lab: Lab) -> Figures:
     rounds = audited(lab, lab.filled_stores(), lambda s: s.load("cas", clients=16))
     yield rounds.figure("compare-and-swap, 16 clients", must=1.5, aim=2)

@@ -82,6 +82,7 @@ typedef struct LeasedRow
 } LeasedRow;
 
 extern const char *leased_row_table(const LeasedRow *row);
+extern ErrorData *leased_rows_try_delete(List *rows);
 extern void leased_rows_delete(List *rows);
 
 /* track.c */

@@ -127,7 +127,7 @@ interval_datum(int64 microseconds)
 /*
  * glibc returns freed memory to the kernel above a threshold, which starts low
  * and rises with the largest block that was ever freed.  Left low, it makes each
- * page of keys fault its memory in anew, which costs a sixth of the call.
+ * page of keys fault its memory in anew, which costs up to a quarter of the call.
  */
 static void
 raise_trim_threshold(void)
@@ -135,7 +135,7 @@ raise_trim_threshold(void)
 	static bool raised = false;
 
 	if (!raised)
-		pfree(palloc((Size) 1024 * 1024));
+		pfree(palloc((Size) 4 * 1024 * 1024));
 	raised = true;
 }
 

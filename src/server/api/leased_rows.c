@@ -235,9 +235,12 @@ try_delete(const Doomed *doomed)
 	return error;
 }
 
-/* Delete them, in an order that foreign keys allow, or raise. */
-void
-leased_rows_delete(List *rows)
+/*
+ * Delete them, in an order that foreign keys allow.  If there is none, that
+ * error is returned.  Others are raised.
+ */
+ErrorData *
+leased_rows_try_delete(List *rows)
 {
 	List *groups = group_by_table(rows);
 	bool immediate = false;
@@ -262,9 +265,20 @@ leased_rows_delete(List *rows)
 			AfterTriggerSetState(makeNode(ConstraintsSetStmt));
 			immediate = true;
 		}
-		else if ((code != ERRCODE_FOREIGN_KEY_VIOLATION &&
-				  code != ERRCODE_RESTRICT_VIOLATION) ||
-				 ++next == list_length(groups))
+		else if (code != ERRCODE_FOREIGN_KEY_VIOLATION &&
+				 code != ERRCODE_RESTRICT_VIOLATION)
 			ReThrowError(error);
+		else if (++next == list_length(groups))
+			return error;
 	}
+	return NULL;
+}
+
+void
+leased_rows_delete(List *rows)
+{
+	ErrorData *error = leased_rows_try_delete(rows);
+
+	if (error)
+		ReThrowError(error);
 }

@@ -54,6 +54,7 @@ read_lease(StoreScan *scan)
 {
 	HeapTuple tuple = ExecFetchSlotHeapTuple(scan->slot, false, NULL);
 	Interval *ttl = DatumGetIntervalP(scan_datum(scan, LEASES_TTL));
+	text *reason = scan_text(scan, LEASES_ERROR);
 
 	return (StoredLease){
 		.terms.id = scan_int(scan, LEASES_ID),
@@ -61,7 +62,7 @@ read_lease(StoreScan *scan)
 		.terms.ttl = (int64) interval_microseconds(ttl),
 		.terms.owner = scan_oid(scan, LEASES_OWNER),
 		.expires_by = scan_int(scan, LEASES_EXPIRES_BY),
-		.ended = !scan_is_null(scan, LEASES_ERROR),
+		.ended = reason ? text_to_cstring(reason) : NULL,
 		.own = TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(tuple->t_data)),
 	};
 }

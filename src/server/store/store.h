@@ -192,7 +192,7 @@ typedef struct StoredLease
 {
 	LeaseTerms terms;
 	TimestampTz expires_by; /* only for a long lease */
-	bool ended;				/* expired, but with keys or rows left */
+	char *ended;			/* if it has expired with keys or rows left: why */
 	bool own;				/* this transaction wrote the row */
 } StoredLease;
 

@@ -39,6 +39,7 @@ end_if_plain(Space *space, Expiring *expiring)
 	{
 		expiring->stripped =
 			expiring->due.attempts > 0 && lease_read(id, &stored) && stored.ended;
+		expiring->too_slow = expiring->stripped && strcmp(stored.ended, REASON_SLOW) == 0;
 		return;
 	}
 

@@ -34,9 +34,6 @@
 /* Halving a small group of slow leases would only repeat their timeouts. */
 #define SMALL_GROUP 16
 
-/* Portions double, so the last may begin only within a third of this. */
-#define NIBBLE_TIME_MS 290
-
 typedef struct Attempt
 {
 	List *group;
@@ -90,6 +87,14 @@ end_group(Space *space, void *arg)
 	ForceSyncCommit();
 }
 
+static const char *
+reason_for(const ErrorData *error)
+{
+	if (error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
+		return REASON_LOCKED;
+	return error->sqlerrcode == ERRCODE_QUERY_CANCELED ? REASON_SLOW : error->message;
+}
+
 /* Returns the SQLSTATE of the failure, or zero. */
 static int
 try_group(Space *space, List *group, int time_limit_ms)
@@ -104,10 +109,7 @@ try_group(Space *space, List *group, int time_limit_ms)
 	if (error && list_length(group) == 1)
 	{
 		first->spent = clock_now() - start;
-		first->error = error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE ? REASON_LOCKED
-					   : error->sqlerrcode == ERRCODE_QUERY_CANCELED
-						   ? "deleting its rows took too long"
-						   : error->message;
+		first->error = reason_for(error);
 	}
 	return error ? error->sqlerrcode : 0;
 }
@@ -129,20 +131,25 @@ try_and_split(Space *space, List *group, int time_limit_ms, int64 budget_end)
 					  PART_TIME_MS, budget_end);
 }
 
-/* Delete ever larger portions of a lease's rows, for a short while. */
+/* Delete ever larger portions of a lease's rows, while there is time for another. */
 static void
 nibble(Space *space, void *arg)
 {
 	Expiring *expiring = arg;
 	List *rows = ending_rows(&expiring->terms, 1);
-	int64 end = clock_after(MILLISECONDS(NIBBLE_TIME_MS / 3));
+	int64 end = clock_after(MILLISECONDS(FULL_TIME_MS / 3));
+	int portion = 1;
 
-	start_timer(NIBBLE_TIME_MS);
-	for (int portion = 1; rows != NIL && clock_now() < end; portion *= 2)
+	start_timer(FULL_TIME_MS);
+	while (rows != NIL && clock_now() < end)
 	{
 		List *rest = list_copy_tail(rows, portion);
 
-		leased_rows_delete(list_truncate(rows, portion));
+		/* A row that others of the lease refer to has to wait for a later turn. */
+		bool deleted = leased_rows_try_delete(list_truncate(rows, portion)) == NULL;
+
+		expiring->shrank |= deleted;
+		portion = deleted ? 2 * portion : 1;
 		rows = rest;
 	}
 	stop_timer();
@@ -150,16 +157,25 @@ nibble(Space *space, void *arg)
 		(Intent){.kind = INTENT_STRIP_LEASE, .space = space, .lease = expiring->terms});
 }
 
-/*
- * Rows that are too slow to go all at once go in portions, and so in several
- * revisions.
+/* Rows that were too slow to go all at once go in portions, and so in several revisions.
  */
 static void
 take_turn(Space *space, Expiring *expiring)
 {
-	if (try_group(space, list_make1(expiring), FULL_TIME_MS) == ERRCODE_QUERY_CANCELED &&
-		expiring->rows > 1)
-		expiring->shrank = worker_try(space, nibble, expiring) == NULL;
+	if (expiring->too_slow && expiring->rows > 1)
+	{
+		int64 start = clock_now();
+		ErrorData *error = worker_try(space, nibble, expiring);
+
+		expiring->shrank &= error == NULL;
+		if (error || expiring->shrank)
+		{
+			expiring->error = error ? reason_for(error) : REASON_SLOW;
+			expiring->spent = clock_now() - start;
+			return;
+		}
+	}
+	(void) try_group(space, list_make1(expiring), FULL_TIME_MS);
 }
 
 /* Fresh leases come first, and last those that have failed before. */

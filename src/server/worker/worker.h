@@ -37,6 +37,7 @@ extern int64 reclaim_job(Space *space);
 
 /* expiry_rows.c */
 #define REASON_LOCKED "a key or row is locked by an open transaction"
+#define REASON_SLOW "deleting its rows took too long"
 
 typedef struct Expiring
 {
@@ -44,6 +45,7 @@ typedef struct Expiring
 	LeaseTerms terms;
 	int rows;
 	bool stripped; /* it has rows, and has failed before */
+	bool too_slow; /* for REASON_SLOW */
 
 	/* What this round has come to. */
 	bool ended;
