@@ -32,7 +32,7 @@ CREATE TABLE history (
     value           text,
     PRIMARY KEY (ticket, key)
 ) WITH (autovacuum_vacuum_scale_factor = 0.05, vacuum_truncate = off);
-CREATE INDEX history_by_key ON history (key, ticket DESC);
+CREATE INDEX history_by_key ON history (key text_pattern_ops, ticket DESC);
 COMMENT ON TABLE history IS 'internal: every version of every key that is not yet reclaimed';
 
 DO $$

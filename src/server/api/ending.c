@@ -94,7 +94,7 @@ ending_row_keys(int64 lease)
 		Version version;
 
 		if (!own_has(lfirst(cell)) ||
-			(key_peek(lfirst(cell), false, &version) && version.event.lease == lease))
+			(key_peek(lfirst(cell), &version) && version.event.lease == lease))
 			keys = lappend(keys, lfirst(cell));
 	}
 	return keys;

@@ -92,8 +92,8 @@ ask_again(LockRequest *request, PlainKey *plain)
 	Probe probe = ROW_FOUND;
 	Version version;
 
-	if (!key_peek(request->name, true, &version) ||
-		key_compare(version.event.value, request->value) != 0)
+	if (!key_peek(request->name, &version) ||
+		key_compare(pg_detoast_datum_packed(version.event.value), request->value) != 0)
 	{
 		probe = plain_lock(plain, false);
 		if (probe == ROW_FOUND)

@@ -98,7 +98,7 @@ compare(text *key, bool exists, int64 mod_revision)
 		return true;
 	if (mod_revision == 0 || !exists)
 		return mod_revision == 0 && !exists;
-	return key_peek(key, false, &version) && version.revision == mod_revision;
+	return key_peek(key, &version) && version.revision == mod_revision;
 }
 
 static bool

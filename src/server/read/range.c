@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "utils/datum.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
@@ -155,27 +156,27 @@ read_own(text *key, Snapshot snapshot, Version *version)
 
 /* The version is all zero if the key has none. */
 static void
-read_stored(text *key, Snapshot snapshot, int64 revision, bool with_value,
-			Version *version)
+read_stored(text *key, Snapshot snapshot, int64 revision, Version *version)
 {
 	HistoryCursor history;
 
 	history_open(&history, snapshot, revision);
 	if (!history_find(&history, key, version))
 		*version = (Version){0};
-	else if (with_value)
-		version->event.value = text_copy(history_value(&history));
+	else if (version_is_live(version))
+		version->event.value = (text *) DatumGetPointer(
+			datumCopy(PointerGetDatum(history_stored_value(&history)), false, -1));
 	history_close(&history);
 }
 
 /* The newest version, for a writer: no rights are checked, and no head is awaited. */
 bool
-key_peek(text *key, bool with_value, Version *version)
+key_peek(text *key, Version *version)
 {
 	KeyRange range = range_of_key(key);
 
 	if (!own_refresh(&range) || !read_own(key, NULL, version))
-		read_stored(key, NULL, NEVER, with_value, version);
+		read_stored(key, NULL, NEVER, version);
 	return version_is_live(version);
 }
 
@@ -197,7 +198,7 @@ key_read(text *key, int64 at_revision, Version *version, PlainKey *lock)
 	bool newest = at_revision == LATEST && (!point.standby || lock);
 
 	if (!with_own || !read_own(key, point.snapshot, version))
-		read_stored(key, point.snapshot, newest ? NEVER : revision, true, version);
+		read_stored(key, point.snapshot, newest ? NEVER : revision, version);
 	if (lock)
 		(void) plain_read(point.snapshot, key, lock);
 

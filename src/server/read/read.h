@@ -32,8 +32,8 @@ extern bool read_await_replay(int64 deadline);
 extern int64 read_current_revision(void);
 
 /*
- * range.c.  A version that is the transaction's own has revision zero.  A value
- * that range_read() delivers may be toasted.
+ * range.c.  A version that is the transaction's own has revision zero.  A value may be
+ * toasted.
  */
 typedef struct RangeRequest
 {
@@ -48,7 +48,7 @@ typedef struct RangeRequest
 
 extern void range_read(const RangeRequest *request);
 extern bool key_read(text *key, int64 at_revision, Version *version, PlainKey *lock);
-extern bool key_peek(text *key, bool with_value, Version *version);
+extern bool key_peek(text *key, Version *version);
 
 /* events.c */
 typedef struct EventReader

@@ -44,23 +44,27 @@ static bool
 fetch_version(HistoryCursor *cursor, text *key, Version *version)
 {
 	StoreScan *scan = &cursor->scan;
+	bool isnull;
 
 	if (!scan_fetch(scan))
 		return false;
-	version->ticket = scan_int(scan, HISTORY_TICKET);
+	version->ticket =
+		DatumGetInt64(slot_getattr(scan->slot, HISTORY_TICKET + 1, &isnull));
 	version->revision = ticket_revision(scan->snapshot, version->ticket);
 	if (version->revision > cursor->at_revision)
 		return false;
 
+	/* Of a delete, of which a range may pass many, nothing more is read. */
+	version->event = (Event){.key = key};
+	if (slot_attisnull(scan->slot, HISTORY_VERSION + 1))
+		return true;
+
 	version->value_size = scan_text_size(scan, HISTORY_VALUE);
-	version->event = (Event){
-		.key = key,
-		.version = scan_int(scan, HISTORY_VERSION),
-		.create_revision = scan_int(scan, HISTORY_CREATE_REVISION),
-		.lease = scan_int(scan, HISTORY_LEASE),
-	};
-	if (version_is_live(version) && version->event.create_revision == 0)
-		version->event.create_revision = version->revision;
+	version->event.version = scan_int(scan, HISTORY_VERSION);
+	version->event.lease = scan_int(scan, HISTORY_LEASE);
+	version->event.create_revision = scan_is_null(scan, HISTORY_CREATE_REVISION)
+										 ? version->revision
+										 : scan_int(scan, HISTORY_CREATE_REVISION);
 	return true;
 }
 
@@ -138,6 +142,15 @@ history_find(HistoryCursor *cursor, text *key, Version *version)
 	return false;
 }
 
+static void
+descend(HistoryCursor *cursor, text *from)
+{
+	cursor->range.low = from;
+	scan_reset(&cursor->scan);
+	scan_read_entries(&cursor->scan);
+	scan_where_in(&cursor->scan, BY_KEY_KEY, &cursor->range);
+}
+
 /* Prepare history_next() to walk a range. */
 void
 history_seek(HistoryCursor *cursor, const KeyRange *range)
@@ -146,10 +159,7 @@ history_seek(HistoryCursor *cursor, const KeyRange *range)
 	cursor->done = palloc(VARHDRSZ + MAX_KEY_BYTES);
 	cursor->after_done = palloc(VARHDRSZ + MAX_KEY_BYTES + 1);
 	SET_VARSIZE(cursor->done, VARHDRSZ);
-
-	scan_reset(&cursor->scan);
-	scan_read_entries(&cursor->scan);
-	scan_where_in(&cursor->scan, BY_KEY_KEY, range);
+	descend(cursor, range->low);
 }
 
 /* Descend anew, to the key after the one that is done. */
@@ -161,10 +171,7 @@ skip_done_key(HistoryCursor *cursor)
 	text_set(cursor->after_done, cursor->done, MAX_KEY_BYTES);
 	VARDATA(cursor->after_done)[size] = '\0';
 	SET_VARSIZE(cursor->after_done, VARHDRSZ + size + 1);
-
-	cursor->range.low = cursor->after_done;
-	scan_reset(&cursor->scan);
-	scan_where_in(&cursor->scan, BY_KEY_KEY, &cursor->range);
+	descend(cursor, cursor->after_done);
 }
 
 /*

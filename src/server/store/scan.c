@@ -63,13 +63,14 @@ scan_read_entries(StoreScan *scan)
 	scan->reads_entries = true;
 }
 
+/* The pattern operators compare bytes, as the collation "C" does, only faster. */
 static RegProcedure
 comparison(Oid type, StrategyNumber strategy)
 {
 	static const RegProcedure of_int8[] = {F_INT8LT, F_INT8LE, F_INT8EQ, F_INT8GE,
 										   F_INT8GT};
-	static const RegProcedure of_text[] = {F_TEXT_LT, F_TEXT_LE, F_TEXTEQ, F_TEXT_GE,
-										   F_TEXT_GT};
+	static const RegProcedure of_text[] = {F_TEXT_PATTERN_LT, F_TEXT_PATTERN_LE, F_TEXTEQ,
+										   F_TEXT_PATTERN_GE, F_TEXT_PATTERN_GT};
 
 	if (type == OIDOID)
 	{
