@@ -126,7 +126,7 @@ def outbox(lab: Lab) -> Figures:
     tracked = Upserts(database, ["tracked"], lab.keys).track()
     rounds = compare_upserts(lab, tracked, "outbox with NOTIFY", logged)
     database.session.expect("SELECT count(*) FROM log", logged.writes - logged.rows)
-    yield rounds.figure("tracked upsert, 16 clients", must=3, aim=4)
+    yield rounds.figure("tracked upsert against an outbox", must=3, aim=4)
 
 
 def copy(lab: Lab) -> Figures:
