@@ -67,9 +67,11 @@ sub restart_finished
 	{
 		my $outcome = $contender->finish;
 
-		if ($contender->is_closed)
+		# psql can report a termination before it notices that the connection is gone.
+		if ($contender->is_closed || $outcome eq '57P01')
 		{
 			$outcome = 'killed';
+			$contender->disconnect unless $contender->is_closed;
 			$contender = session($node);
 		}
 		$outcomes{ $outcome =~ /^(?:\w{5}|killed)\z/ ? $outcome : 'done' }++;
