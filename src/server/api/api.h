@@ -63,6 +63,7 @@ result_add_number(ResultSet *result, int64 value)
 }
 
 /* put.c */
+extern Space *keys_begin_write(const char *function, const KeyRange *range);
 extern void key_refuse_if_tracked(text *key);
 extern void key_lock_for_update(text *key);
 extern void key_delete_locked(PlainKey *plain);

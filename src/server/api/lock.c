@@ -57,12 +57,8 @@ static Space *
 begin_write(const char *function, text *name)
 {
 	KeyRange range = range_of_key(name);
-	Space *space;
 
-	call_begin_write(function);
-	space = space_ready();
-	rights_to_write(&range);
-	return space;
+	return keys_begin_write(function, &range);
 }
 
 static void

@@ -77,8 +77,9 @@ lock_or_insert(PlainKey *plain, int64 lease)
 	return true;
 }
 
-static Space *
-begin_write(const char *function, const KeyRange *range)
+/* What every write to plain keys or locks checks first. */
+Space *
+keys_begin_write(const char *function, const KeyRange *range)
 {
 	Space *space;
 
@@ -107,7 +108,7 @@ put(FunctionCallInfo fcinfo, int64 mod_revision, int lease_arg)
 	text *key = arg_key(fcinfo, 0, "key");
 	text *value = arg_value(fcinfo, 1, key);
 	KeyRange range = range_of_key(key);
-	Space *space = begin_write("etcdwatch.put()", &range);
+	Space *space = keys_begin_write("etcdwatch.put()", &range);
 	bool may_create = mod_revision == ANY_REVISION || mod_revision == 0;
 	int64 lease = 0;
 	PlainKey plain;
@@ -176,7 +177,7 @@ delete_argument(FunctionCallInfo fcinfo, int64 mod_revision)
 	text *key = arg_key(fcinfo, 0, "key");
 	KeyRange range = range_of_key(key);
 
-	(void) begin_write("etcdwatch.delete()", &range);
+	(void) keys_begin_write("etcdwatch.delete()", &range);
 	return delete_key(key, mod_revision);
 }
 
@@ -201,7 +202,7 @@ etcdwatch_delete_prefix(PG_FUNCTION_ARGS)
 	int64 deleted = 0;
 	bool more = true;
 
-	(void) begin_write("etcdwatch.delete_prefix()", &range);
+	(void) keys_begin_write("etcdwatch.delete_prefix()", &range);
 	refuse_tracked(prefixes_overlapping(tracked_cached(), &range));
 
 	PushActiveSnapshot(GetLatestSnapshot());
@@ -231,7 +232,7 @@ key_lock_for_update(text *key)
 	KeyRange range = range_of_key(key);
 	PlainKey plain;
 
-	(void) begin_write("etcdwatch.get() with for_update", &range);
+	(void) keys_begin_write("etcdwatch.get() with for_update", &range);
 	plain_open(&plain, key, RowExclusiveLock);
 	if (!lock_or_insert(&plain, 0))
 	{
