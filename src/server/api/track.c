@@ -33,6 +33,14 @@ etcdwatch_capture(PG_FUNCTION_ARGS)
 			 errmsg(
 				 "function \"capture\" was not called by a trigger that etcdwatch created")));
 
+	/*
+	 * A parallel pg_restore can clone the row trigger to a partition before it
+	 * loads that.  The partition's own TRUNCATE trigger always comes after its rows.
+	 */
+	if (data->tg_relation->rd_rel->relispartition &&
+		!data->tg_relation->trigdesc->trig_truncate_before_statement)
+		return PointerGetDatum(NULL);
+
 	event = data->tg_event;
 	if (TRIGGER_FIRED_BY_TRUNCATE(event))
 		capture_truncate(data->tg_relation);
