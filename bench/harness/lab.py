@@ -55,6 +55,7 @@ class Lab:
 
         # One cluster for all rows, because a server in use recycles its WAL files.
         self._shared = Cluster(stack)
+        self._shared.run_in(self.scaled(1200))
         self._clusters = [self._shared]
         self._etcds: list[Etcd] = []
         self._stack = stack

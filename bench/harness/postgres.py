@@ -17,6 +17,7 @@ from .store import Store
 SETTINGS = {
     "shared_preload_libraries": "etcdwatch",
     "shared_buffers": "1GB",
+    "min_wal_size": "4GB",
     "max_wal_size": "4GB",
     "max_connections": "300",
     "listen_addresses": "127.0.0.1",
@@ -119,6 +120,16 @@ class Cluster:
             yield name
         finally:
             self.session.sql(f"DROP DATABASE {name} WITH (FORCE)")
+
+    def run_in(self, megabytes: int) -> None:
+        """A new server must create each WAL file and fault each buffer in, once."""
+        self.session.sql(
+            "CREATE TABLE ballast (page text);"
+            " ALTER TABLE ballast ALTER page SET STORAGE PLAIN;"
+            " INSERT INTO ballast SELECT repeat('x', 8000)"
+            f" FROM generate_series(1, {megabytes * 128});"
+            " DROP TABLE ballast; CHECKPOINT"
+        )
 
     def await_departures(self) -> None:
         """The backends of the last run must not be there during the next."""
