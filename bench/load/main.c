@@ -6,6 +6,7 @@
  * options.h explains the names.
  */
 #include <err.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -32,6 +33,10 @@ main(int argc, char **argv)
 	if (argc < 3)
 		errx(2, "usage: load WORKLOAD postgres=CONNINFO|etcd=PORT [NAME=VALUE...]");
 	options_parse(argc - 2, argv + 2);
+
+	/* libpq allocates each result anew, where the gRPC client keeps its buffers. */
+	mallopt(M_TRIM_THRESHOLD, 64 << 20);
+	mallopt(M_MMAP_THRESHOLD, 16 << 20);
 
 	/* A round that repeated the last one's keys would find them all in the caches. */
 	srandom(getpid());

@@ -114,12 +114,23 @@ rbt_lower_bound(RBTree *tree, const RBTNode *sought, rbt_comparator compare)
 #define column_is_not_null(descriptor, i)                                                \
 	(TupleDescCompactAttr(descriptor, i)->attnullability == ATTNULLABLE_VALID)
 #define NO_RETURN pg_noreturn
+#define EXECUTOR_RUN_PARAMETERS QueryDesc *query, ScanDirection direction, uint64 count
+#define EXECUTOR_RUN_ARGUMENTS query, direction, count
 #else
 #define index_scan_open(table, index, snapshot, nkeys)                                   \
 	index_beginscan(table, index, snapshot, nkeys, 0)
 #define column_is_virtual(attribute) false
 #define column_is_not_null(descriptor, i) (TupleDescAttr(descriptor, i)->attnotnull)
 #define NO_RETURN pg_attribute_noreturn()
+#define EXECUTOR_RUN_PARAMETERS                                                          \
+	QueryDesc *query, ScanDirection direction, uint64 count, bool once
+#define EXECUTOR_RUN_ARGUMENTS query, direction, count, once
 #endif
+
+/*
+ * MyProcPort->sock, which comes first in every version.  The header of Port needs
+ * those of Kerberos and OpenSSL to be installed.
+ */
+#define client_socket() (*(pgsocket *) MyProcPort)
 
 #endif

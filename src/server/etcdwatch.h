@@ -76,7 +76,16 @@ text_set(text *into, const text *value, int room)
 /* The arguments for a "%.*s" that prints a key. */
 #define KEY_ARGS(key) text_size(key), VARDATA_ANY(key)
 
-extern int key_compare(const text *a, const text *b);
+static inline int
+key_compare(const text *a, const text *b)
+{
+	int a_size = (int) VARSIZE_ANY_EXHDR(a);
+	int b_size = (int) VARSIZE_ANY_EXHDR(b);
+	int order = memcmp(VARDATA_ANY(a), VARDATA_ANY(b), Min(a_size, b_size));
+
+	return order != 0 ? order : a_size - b_size;
+}
+
 extern bool key_has_prefix(const text *key, const text *prefix);
 extern void key_check_size(int size);
 extern void value_check_size(const text *key, int64 size);

@@ -11,16 +11,6 @@
 
 #include "etcdwatch.h"
 
-int
-key_compare(const text *a, const text *b)
-{
-	int a_size = text_size(a);
-	int b_size = text_size(b);
-	int order = memcmp(VARDATA_ANY(a), VARDATA_ANY(b), Min(a_size, b_size));
-
-	return order != 0 ? order : a_size - b_size;
-}
-
 bool
 key_has_prefix(const text *key, const text *prefix)
 {

@@ -141,6 +141,7 @@ _PG_init(void)
 		return;
 
 	commit_init();
+	reply_init();
 	launcher_register();
 
 	next_shmem_request = shmem_request_hook;

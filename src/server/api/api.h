@@ -5,6 +5,7 @@
 #ifndef ETCDWATCH_API_H
 #define ETCDWATCH_API_H
 
+#include "access/detoast.h"
 #include "catalog/objectaccess.h"
 #include "fmgr.h"
 #include "funcapi.h"
@@ -35,6 +36,7 @@ typedef struct ResultSet
 {
 	ReturnSetInfo *set;
 	int count;
+	int64 bytes; /* of text, in all rows so far */
 	Datum values[16];
 	bool nulls[16];
 } ResultSet;
@@ -53,6 +55,10 @@ static inline void
 result_add_text(ResultSet *result, const text *value)
 {
 	result_add(result, PointerGetDatum(value), value == NULL);
+	if (value)
+		result->bytes += VARATT_IS_EXTERNAL(value)
+							 ? toast_raw_datum_size(PointerGetDatum(value))
+							 : VARSIZE_ANY(value);
 }
 
 /* Zero becomes NULL. */
@@ -61,6 +67,10 @@ result_add_number(ResultSet *result, int64 value)
 {
 	result_add(result, Int64GetDatum(value), value == 0);
 }
+
+/* reply.c */
+extern void reply_init(void);
+extern void reply_expect_large(void);
 
 /* put.c */
 extern Space *keys_begin_write(const char *function, const KeyRange *range);

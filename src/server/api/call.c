@@ -11,6 +11,10 @@
 
 #include "api/api.h"
 
+/* About what a row takes in a reply beside its text, and what is several packets. */
+#define ROW_OVERHEAD 64
+#define LARGE_RESULT_BYTES (24 * 1024)
+
 void
 arg_require(FunctionCallInfo fcinfo, int n, const char *name)
 {
@@ -147,6 +151,7 @@ result_begin(ResultSet *result, FunctionCallInfo fcinfo)
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	result->set = (ReturnSetInfo *) fcinfo->resultinfo;
 	result->count = 0;
+	result->bytes = 0;
 }
 
 void
@@ -157,4 +162,7 @@ result_send(ResultSet *result)
 	tuplestore_putvalues(result->set->setResult, result->set->setDesc, result->values,
 						 result->nulls);
 	result->count = 0;
+	result->bytes += ROW_OVERHEAD;
+	if (result->bytes > LARGE_RESULT_BYTES)
+		reply_expect_large();
 }

@@ -44,19 +44,19 @@ static bool
 fetch_version(HistoryCursor *cursor, text *key, Version *version)
 {
 	StoreScan *scan = &cursor->scan;
-	bool isnull;
+	bool is_delete;
 
 	if (!scan_fetch(scan))
 		return false;
-	version->ticket =
-		DatumGetInt64(slot_getattr(scan->slot, HISTORY_TICKET + 1, &isnull));
+	(void) slot_getattr(scan->slot, HISTORY_VERSION + 1, &is_delete);
+	version->ticket = DatumGetInt64(scan->slot->tts_values[HISTORY_TICKET]);
 	version->revision = ticket_revision(scan->snapshot, version->ticket);
 	if (version->revision > cursor->at_revision)
 		return false;
 
 	/* Of a delete, of which a range may pass many, nothing more is read. */
 	version->event = (Event){.key = key};
-	if (slot_attisnull(scan->slot, HISTORY_VERSION + 1))
+	if (is_delete)
 		return true;
 
 	version->value_size = scan_text_size(scan, HISTORY_VALUE);

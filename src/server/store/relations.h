@@ -159,12 +159,31 @@ extern Probe scan_lock(StoreScan *scan, bool wait);
 extern Probe scan_claim(StoreScan *scan, bool wait);
 extern void scan_end(StoreScan *scan);
 
-extern int64 scan_entry_int(StoreScan *scan, int index_column);
-extern text *scan_entry_text(StoreScan *scan, int index_column);
 extern text *scan_text(StoreScan *scan, int column);
 extern int64 scan_text_size(StoreScan *scan, int column);
 extern List *scan_names(StoreScan *scan, int column);
 extern void row_set_names(Row *row, int column, List *names);
+
+static inline Datum
+scan_entry_datum(StoreScan *scan, int index_column)
+{
+	bool isnull;
+
+	return index_getattr(scan->descriptor->xs_itup, index_column + 1,
+						 scan->descriptor->xs_itupdesc, &isnull);
+}
+
+static inline int64
+scan_entry_int(StoreScan *scan, int index_column)
+{
+	return DatumGetInt64(scan_entry_datum(scan, index_column));
+}
+
+static inline text *
+scan_entry_text(StoreScan *scan, int index_column)
+{
+	return DatumGetTextPP(scan_entry_datum(scan, index_column));
+}
 
 static inline bool
 scan_is_null(StoreScan *scan, int column)

@@ -95,11 +95,22 @@ scan_where_int(StoreScan *scan, int index_column, StrategyNumber strategy, int64
 	scan_where(scan, index_column, strategy, Int64GetDatum(value));
 }
 
+static Datum
+always_true(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(true);
+}
+
+/*
+ * For a forward scan, in which any columns before this one are fixed.  The
+ * descent finds the low end, so no entry after it needs to be compared with it.
+ */
 void
 scan_where_in(StoreScan *scan, int index_column, const KeyRange *range)
 {
 	scan_where(scan, index_column, BTGreaterEqualStrategyNumber,
 			   PointerGetDatum(range->low));
+	scan->keys[scan->key_count - 1].sk_func.fn_addr = always_true;
 	if (range->high)
 		scan_where(scan, index_column, BTLessStrategyNumber,
 				   PointerGetDatum(range->high));
@@ -309,27 +320,6 @@ scan_end(StoreScan *scan)
 		UnregisterSnapshot(scan->snapshot);
 	index_close(scan->index, NoLock);
 	table_close(scan->table, NoLock);
-}
-
-static Datum
-entry_datum(StoreScan *scan, int index_column)
-{
-	bool isnull;
-
-	return index_getattr(scan->descriptor->xs_itup, index_column + 1,
-						 scan->descriptor->xs_itupdesc, &isnull);
-}
-
-int64
-scan_entry_int(StoreScan *scan, int index_column)
-{
-	return DatumGetInt64(entry_datum(scan, index_column));
-}
-
-text *
-scan_entry_text(StoreScan *scan, int index_column)
-{
-	return DatumGetTextPP(entry_datum(scan, index_column));
 }
 
 /* The result may point into the row, and so lasts until the scan moves. */
