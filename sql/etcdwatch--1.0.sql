@@ -32,7 +32,9 @@ CREATE TABLE history (
     value           text,
     PRIMARY KEY (ticket, key)
 ) WITH (autovacuum_vacuum_scale_factor = 0.05, vacuum_truncate = off);
-CREATE INDEX history_by_key ON history (key text_pattern_ops, ticket DESC);
+CREATE INDEX history_by_key ON history (key text_pattern_ops, ticket DESC)
+    WITH (deduplicate_items = off);
+ALTER TABLE history ALTER value SET STORAGE MAIN;
 COMMENT ON TABLE history IS 'internal: every version of every key that is not yet reclaimed';
 
 DO $$

@@ -28,6 +28,7 @@
 
 /* settings.c */
 extern int log_size_kb;
+extern int key_cache_size_kb;
 extern int max_leases;
 extern int max_databases;
 extern int max_workers;

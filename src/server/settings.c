@@ -11,6 +11,7 @@
 #include "etcdwatch.h"
 
 int log_size_kb;
+int key_cache_size_kb;
 int max_leases;
 int max_databases;
 int max_workers;
@@ -24,6 +25,10 @@ settings_define(void)
 							"Size of the shared-memory log of the newest events.", NULL,
 							&log_size_kb, 16 * 1024, 64, MAX_KILOBYTES, PGC_POSTMASTER,
 							GUC_UNIT_KB, NULL, NULL, NULL);
+	DefineCustomIntVariable("etcdwatch.key_cache_size",
+							"Size of the shared-memory cache of recently written keys.",
+							"Zero turns the cache off.", &key_cache_size_kb, 16 * 1024, 0,
+							MAX_KILOBYTES, PGC_POSTMASTER, GUC_UNIT_KB, NULL, NULL, NULL);
 	DefineCustomIntVariable(
 		"etcdwatch.max_databases", "Maximum number of databases that use etcdwatch.",
 		NULL, &max_databases, 256, 1, 100000, PGC_POSTMASTER, 0, NULL, NULL, NULL);

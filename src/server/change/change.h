@@ -103,6 +103,9 @@ extern void rows_visit(Relation rel, Layout *layout, Snapshot snapshot, RowVisit
 /* resolve.c */
 typedef struct Resolver
 {
+	Space *space;
+	Snapshot snapshot;
+	bool has_history; /* is the cursor open? */
 	HistoryCursor history;
 	MemoryContext context;
 	List *sources; /* opened as needed */
@@ -138,7 +141,7 @@ extern void outcome_add(Resolver *resolver, Outcome *outcome, const Note *note);
 extern void outcome_resolve(Resolver *resolver, const Outcome *outcome, text *key,
 							Change *change);
 extern void resolver_close(Resolver *resolver);
-extern void resolve_all(Snapshot snapshot, ChangeVisitor visit, void *arg);
+extern void resolve_all(ChangeVisitor visit, void *arg);
 
 /* own.c */
 extern bool own_refresh(const KeyRange *range);

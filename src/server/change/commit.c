@@ -159,12 +159,9 @@ add_change(Change *change, void *arg)
 static void
 resolve(Draft *draft)
 {
+	/* Only after this are all the keys locked, whose newest versions we must see. */
 	capture_refresh();
-
-	/* Only now are all the keys locked, whose newest versions we must see. */
-	PushActiveSnapshot(GetLatestSnapshot());
-	resolve_all(GetActiveSnapshot(), add_change, draft);
-	PopActiveSnapshot();
+	resolve_all(add_change, draft);
 
 	if (draft->ticket != 0 || draft->batch_bytes > MAX_BATCH_BYTES)
 		write_large_batch(draft);

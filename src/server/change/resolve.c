@@ -23,10 +23,13 @@ typedef struct OpenSource
 	TupleTableSlot *slot;
 } OpenSource;
 
+/* Without a snapshot, the resolver takes the latest when it first needs one. */
 void
 resolver_open(Resolver *resolver, Snapshot snapshot)
 {
-	history_open(&resolver->history, snapshot, NEVER);
+	resolver->space = space_attach(store_require());
+	resolver->snapshot = snapshot;
+	resolver->has_history = false;
 	resolver->context = CurrentMemoryContext;
 	resolver->sources = NIL;
 	resolver->last_row = NULL;
@@ -47,7 +50,8 @@ resolver_close(Resolver *resolver)
 			table_close(source->rel, NoLock);
 		}
 	}
-	history_close(&resolver->history);
+	if (resolver->has_history)
+		history_close(&resolver->history);
 }
 
 static OpenSource *
@@ -135,12 +139,51 @@ read_outcome(const Outcome *outcome, Event *event)
 	return event->value || has_plain || outcome->swept || outcome->rows_gained < 0;
 }
 
+/* Returns false if history must be asked. */
 static bool
-equals_stored(Resolver *resolver, const Event *event, const Version *stored)
+recall_stored(Resolver *resolver, const Outcome *outcome, const Event *event,
+			  Version *stored)
 {
-	return event->lease == stored->event.lease &&
-		   text_size(event->value) == stored->value_size &&
-		   key_compare(event->value, history_value(&resolver->history)) == 0;
+	RecentVersion recent;
+
+	/* A whole table is compared with history itself, so that resync() repairs all. */
+	if (outcome->swept || !recent_version(resolver->space, event->key, &recent) ||
+		(outcome->row && recent_may_equal(&recent, event->value)))
+		return false;
+	*stored = (Version){
+		.event = {.create_revision = recent.create_revision,
+				  .version = recent.version,
+				  .lease = recent.lease},
+		.ticket = SMALL_TICKET(recent.revision),
+		.value_size = recent.value_size,
+	};
+	return true;
+}
+
+/* Find the key's newest version, if it has a live one, and whether a row still equals it.
+ */
+static bool
+find_stored(Resolver *resolver, const Outcome *outcome, const Event *event,
+			Version *stored, bool *unchanged)
+{
+	*unchanged = false;
+	if (recall_stored(resolver, outcome, event, stored))
+		return version_is_live(stored);
+
+	if (!resolver->has_history)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(resolver->context);
+
+		history_open(&resolver->history, resolver->snapshot, NEVER);
+		resolver->has_history = true;
+		MemoryContextSwitchTo(caller);
+	}
+	if (!history_find(&resolver->history, event->key, stored) || !version_is_live(stored))
+		return false;
+	*unchanged = outcome->row && event->lease == stored->event.lease &&
+				 text_size(event->value) == stored->value_size &&
+				 key_compare(event->value, history_value(&resolver->history)) == 0;
+	return true;
 }
 
 /* Compare the outcome with the key's newest version, which our locks keep so. */
@@ -149,6 +192,7 @@ outcome_resolve(Resolver *resolver, const Outcome *outcome, text *key, Change *c
 {
 	Event *event = &change->event;
 	Version stored;
+	bool unchanged;
 
 	*change = (Change){.event.key = key};
 	if (!read_outcome(outcome, event))
@@ -156,10 +200,10 @@ outcome_resolve(Resolver *resolver, const Outcome *outcome, text *key, Change *c
 
 	change->is_event = event->value != NULL;
 	event->version = event->value ? 1 : 0;
-	if (history_find(&resolver->history, key, &stored) && version_is_live(&stored))
+	if (find_stored(resolver, outcome, event, &stored, &unchanged))
 	{
 		/* Every put is an event, but a row's change may be none. */
-		change->is_event = !(outcome->row && equals_stored(resolver, event, &stored));
+		change->is_event = !unchanged;
 		change->old_lease = stored.event.lease;
 		change->superseded = stored.value_size + text_size(key) * (event->value ? 1 : 2);
 		event->replaces = stored.ticket;
@@ -192,7 +236,7 @@ sort_notes(NoteSorter *sorter)
 
 /* Visit each touched key, in order.  What a change points to lasts only for the visit. */
 void
-resolve_all(Snapshot snapshot, ChangeVisitor visit, void *arg)
+resolve_all(ChangeVisitor visit, void *arg)
 {
 	MemoryContext per_key = AllocSetContextCreate(CurrentMemoryContext, "etcdwatch key",
 												  ALLOCSET_DEFAULT_SIZES);
@@ -202,7 +246,7 @@ resolve_all(Snapshot snapshot, ChangeVisitor visit, void *arg)
 	text *next;
 
 	sort_notes(&sorter);
-	resolver_open(&resolver, snapshot);
+	resolver_open(&resolver, NULL);
 	next = sorter_next(&sorter, &note);
 	while (next)
 	{

@@ -34,7 +34,8 @@ lay_out(char *base)
 	Size spaces = CACHELINEALIGN(sizeof(Shared));
 	Size slots = spaces + CACHELINEALIGN(mul_size(max_databases, sizeof(Space)));
 	Size first_segment = slots + CACHELINEALIGN(mul_size(MaxBackends, sizeof(Slot)));
-	Size log = first_segment + FIRST_SEGMENT_SIZE;
+	Size recent = first_segment + FIRST_SEGMENT_SIZE;
+	Size log = add_size(recent, CACHELINEALIGN(recent_size()));
 
 	if (base)
 	{
@@ -42,6 +43,7 @@ lay_out(char *base)
 		shared->spaces = (Space *) (base + spaces);
 		shared->slots = (Slot *) (base + slots);
 		shared->area = base + first_segment;
+		shared->recent = base + recent;
 		shared->log = base + log;
 	}
 	return add_size(log, log_size());
@@ -93,6 +95,7 @@ initialize(void)
 		shared->slots[i].proc = &ProcGlobal->allProcs[i];
 		SpinLockInit(&shared->slots[i].mutex);
 	}
+	recent_initialize();
 	create_dynamic_area();
 }
 

@@ -75,6 +75,7 @@ head_begin_epoch(Space *space, uint32 restores, const Commit *epoch, int64 floor
 	if (current)
 	{
 		raise_to(&space->epoch, epoch->revision);
+		raise_to(&space->outdated, epoch->revision);
 		raise_to(&space->floor, floor);
 		raise_to(&space->committed, epoch->revision);
 		raise_to(&space->head, epoch->revision);
@@ -142,7 +143,12 @@ head_number(Space *space, const EventSet *set, Commit *commit)
 	mine.set = set;
 	mine.settled = commit->settled;
 	mine.log_position = log_append(space, commit->revision, &record);
+	if (set->events == NULL && set->count > 0)
+		raise_to(&space->outdated, commit->revision);
 	LWLockRelease(shared->lock);
+
+	if (set->events)
+		recent_enter(space, commit->revision, set);
 	return true;
 }
 
@@ -168,6 +174,8 @@ head_finish(bool committed)
 		return;
 	mine.space = NULL;
 	slot = my_slot();
+	if (!committed && mine.set->events)
+		recent_withdraw(space, slot->revision, mine.set);
 
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	highest = Max(slot->committed_behind, committed ? slot->revision : 0);

@@ -55,6 +55,8 @@ typedef struct Shared
 	char *log;
 	pg_atomic_uint64 log_end; /* bytes before log_end - size may be overwritten */
 
+	char *recent;
+
 	void *area;
 	dshash_table_handle deadlines;
 	pg_atomic_uint32 leases;
@@ -90,6 +92,12 @@ extern void log_build_record(StringInfo record, const EventSet *set);
 extern uint64 log_append(Space *space, int64 revision, StringInfo record);
 extern void log_void(uint64 position);
 extern void log_restart(Space *space, int64 after);
+
+/* recent.c */
+extern Size recent_size(void);
+extern void recent_initialize(void);
+extern void recent_enter(const Space *space, int64 revision, const EventSet *set);
+extern void recent_withdraw(const Space *space, int64 revision, const EventSet *set);
 
 /* waiters.c and queues.c; the caller holds the main lock */
 extern void sleepers_notice(Space *space, int64 revision, const EventSet *set);

@@ -74,6 +74,7 @@ typedef struct Space
 	pg_atomic_uint64 head;		 /* highest commit with nothing in flight below it */
 	pg_atomic_uint64 committed;	 /* highest commit */
 	pg_atomic_uint64 floor;		 /* compacted revision */
+	pg_atomic_uint64 outdated;	 /* recent versions up to here may not be the newest */
 	pg_atomic_uint64 superseded; /* running total, see Commit */
 	dlist_head in_flight;		 /* oldest first */
 	TimestampTz last_time;
@@ -186,6 +187,22 @@ typedef struct LogReader
 extern bool log_seek(LogReader *reader, Space *space, int64 after);
 extern bool log_next_record(LogReader *reader);
 extern bool log_next_event(LogReader *reader, Event *event);
+
+/* recent.c */
+typedef struct RecentVersion
+{
+	int64 revision; /* always of a small transaction */
+	int64 create_revision;
+	int64 version; /* zero in a delete */
+	int64 lease;
+	int32 value_size;
+	uint32 checksum;
+} RecentVersion;
+
+extern bool recent_place(const Space *space, const text *key, ItemPointer place);
+extern void recent_set_place(const Space *space, const text *key, ItemPointer place);
+extern bool recent_version(Space *space, const text *key, RecentVersion *version);
+extern bool recent_may_equal(const RecentVersion *version, const text *value);
 
 /* sleep.c */
 typedef enum WaitReason

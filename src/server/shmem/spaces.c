@@ -63,6 +63,7 @@ initialize(Space *space, Oid extension)
 	pg_atomic_init_u64(&space->head, 0);
 	pg_atomic_init_u64(&space->committed, 0);
 	pg_atomic_init_u64(&space->floor, 0);
+	pg_atomic_init_u64(&space->outdated, 0);
 	pg_atomic_init_u64(&space->superseded, 0);
 	pg_atomic_init_u32(&space->leases, 0);
 	pg_atomic_init_u32(&space->claimed_leases, 0);

@@ -73,7 +73,7 @@ channel_try_insert(text *name, text *prefix, Oid owner)
 	row_set_pointer(&row, CHANNEL_NAME, name);
 	row_set_pointer(&row, CHANNEL_PREFIX, prefix);
 	row_set(&row, CHANNEL_OWNER, ObjectIdGetDatum(owner));
-	inserted = row_try_insert(CHANNELS, &row);
+	inserted = row_try_insert(CHANNELS, &row, NULL);
 	store_announce_change(CHANNELS);
 	return inserted;
 }

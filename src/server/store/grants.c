@@ -63,7 +63,7 @@ grant_write(const PrefixGrant *grant)
 	row_set(&row, GRANT_WRITE, BoolGetDatum(grant->may_write));
 	do
 		grant_delete(grant);
-	while (!row_try_insert(GRANTS, &row));
+	while (!row_try_insert(GRANTS, &row, NULL));
 	store_announce_change(GRANTS);
 }
 

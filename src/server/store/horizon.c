@@ -75,7 +75,7 @@ restore_mark(void)
 
 	row_set_int(&row, RESTORES_XID,
 				(int64) U64FromFullTransactionId(GetTopFullTransactionId()));
-	(void) row_try_insert(RESTORES, &row);
+	(void) row_try_insert(RESTORES, &row, NULL);
 }
 
 /* Was a dump loaded since the last call? */

@@ -46,7 +46,7 @@ lease_try_insert(const LeaseTerms *terms, const Interval *ttl)
 	row_set_pointer(&row, LEASES_TTL, ttl);
 	row_set_int(&row, LEASES_EXPIRES_BY, bound_from_now(terms));
 	row_set(&row, LEASES_OWNER, ObjectIdGetDatum(terms->owner));
-	return row_try_insert(LEASES, &row);
+	return row_try_insert(LEASES, &row, NULL);
 }
 
 static StoredLease

@@ -16,7 +16,6 @@ plain_open(PlainKey *plain, text *key, LOCKMODE mode)
 	plain->key = key;
 	plain->lease = plain->token = 0;
 	scan_begin_dirty(&plain->scan, PLAIN_KEYS_BY_KEY, mode);
-	scan_where(&plain->scan, 0, BTEqualStrategyNumber, PointerGetDatum(key));
 }
 
 void
@@ -32,11 +31,38 @@ read_fields(PlainKey *plain, bool found)
 	plain->token = found ? scan_int(&plain->scan, PLAIN_TOKEN) : 0;
 }
 
+static void
+seek_key(StoreScan *scan, text *key)
+{
+	scan_reset(scan);
+	scan_where(scan, 0, BTEqualStrategyNumber, PointerGetDatum(key));
+}
+
+/* A key has at most one row that is not in doubt, so any way of finding it will do. */
+static bool
+is_where_last_seen(PlainKey *plain, Space *space)
+{
+	StoreScan *scan = &plain->scan;
+	ItemPointerData place;
+
+	return recent_place(space, plain->key, &place) && scan_probe_at(scan, &place) &&
+		   scan_text_size(scan, PLAIN_KEY) == text_size(plain->key) &&
+		   key_compare(scan_text(scan, PLAIN_KEY), plain->key) == 0;
+}
+
 Probe
 plain_probe(PlainKey *plain, bool wait)
 {
-	Probe probe = scan_probe(&plain->scan, wait);
+	Space *space = space_attach(store_require());
+	Probe probe = ROW_FOUND;
 
+	if (!is_where_last_seen(plain, space))
+	{
+		seek_key(&plain->scan, plain->key);
+		probe = scan_probe(&plain->scan, wait);
+		if (probe == ROW_FOUND)
+			recent_set_place(space, plain->key, &plain->scan.slot->tts_tid);
+	}
 	read_fields(plain, probe == ROW_FOUND);
 	return probe;
 }
@@ -64,20 +90,18 @@ plain_try_insert(PlainKey *plain, int64 lease)
 {
 	Row row = form_row(plain, lease, 0);
 
-	return row_try_insert(PLAIN_KEYS, &row);
+	if (!row_try_insert(PLAIN_KEYS, &row, &plain->inserted))
+		return false;
+	recent_set_place(space_attach(store_require()), plain->key, &plain->inserted);
+	return true;
 }
 
-/* Stand on the row just inserted, past those of rivals that are about to lose. */
+/* Stand on the row just inserted. */
 void
 plain_find_inserted(PlainKey *plain)
 {
-	plain->scan.positioned = false;
-	while (scan_next(&plain->scan))
-	{
-		if (!scan_row_in_doubt(&plain->scan))
-			return;
-	}
-	elog(ERROR, "could not find the row of key \"%.*s\"", KEY_ARGS(plain->key));
+	if (!scan_probe_at(&plain->scan, &plain->inserted))
+		elog(ERROR, "could not find the row of key \"%.*s\"", KEY_ARGS(plain->key));
 }
 
 void
@@ -101,7 +125,7 @@ plain_read(Snapshot snapshot, text *key, PlainKey *plain)
 	bool found;
 
 	scan_begin(&plain->scan, PLAIN_KEYS_BY_KEY, AccessShareLock, snapshot);
-	scan_where(&plain->scan, 0, BTEqualStrategyNumber, PointerGetDatum(key));
+	seek_key(&plain->scan, key);
 	found = scan_next(&plain->scan);
 	read_fields(plain, found);
 	scan_end(&plain->scan);

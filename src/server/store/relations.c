@@ -183,14 +183,18 @@ store_open(StoreTable table, LOCKMODE mode)
 	return table_open(store_table_oid(table), NoLock);
 }
 
-/* Open an index into *opened, and return its table. */
 Relation
-store_open_indexed(StoreIndex index, LOCKMODE mode, Relation *opened)
+store_open_table_of(StoreIndex index, LOCKMODE mode)
 {
-	Relation table = store_open(index_list[index].table, mode);
+	return store_open(index_list[index].table, mode);
+}
 
-	*opened = index_open(installed.indexes[index], AccessShareLock);
-	return table;
+/* The index's table must be open. */
+Relation
+store_open_index(StoreIndex index)
+{
+	(void) store_require();
+	return index_open(installed.indexes[index], AccessShareLock);
 }
 
 /* Did this transaction create the extension? */

@@ -79,7 +79,8 @@ enum { CHANNEL_NAME, CHANNEL_PREFIX, CHANNEL_OWNER };
 /* relations.c */
 extern Oid store_table_oid(StoreTable table);
 extern Relation store_open(StoreTable table, LOCKMODE mode);
-extern Relation store_open_indexed(StoreIndex index, LOCKMODE mode, Relation *opened);
+extern Relation store_open_table_of(StoreIndex index, LOCKMODE mode);
+extern Relation store_open_index(StoreIndex index);
 extern void store_announce_change(StoreTable table);
 
 /* Something that a backend has read from one table, and keeps until that changes. */
@@ -133,7 +134,7 @@ extern void writer_insert(RowWriter *writer, const Row *rows, int count);
 extern void writer_lock_toast(RowWriter *writer);
 extern void writer_close(RowWriter *writer);
 extern void row_insert(StoreTable table, const Row *row);
-extern bool row_try_insert(StoreTable table, const Row *row);
+extern bool row_try_insert(StoreTable table, const Row *row, ItemPointer place);
 extern Row scan_row(StoreScan *scan);
 extern void scan_update(StoreScan *scan, const Row *row);
 extern void scan_delete(StoreScan *scan);
@@ -155,6 +156,7 @@ extern bool scan_fetch(StoreScan *scan);
 extern bool scan_row_in_doubt(StoreScan *scan);
 extern void scan_wait_for_row(StoreScan *scan);
 extern Probe scan_probe(StoreScan *scan, bool wait);
+extern bool scan_probe_at(StoreScan *scan, ItemPointer place);
 extern Probe scan_lock(StoreScan *scan, bool wait);
 extern Probe scan_claim(StoreScan *scan, bool wait);
 extern void scan_end(StoreScan *scan);

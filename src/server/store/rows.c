@@ -163,9 +163,10 @@ row_insert(StoreTable table, const Row *row)
 /*
  * Insert a row unless its primary key is taken, even by an open transaction.
  * Never waits.  As in ON CONFLICT, a row that loses vanishes at once.
+ * If "place" is given, it tells where the row went.
  */
 bool
-row_try_insert(StoreTable table, const Row *row)
+row_try_insert(StoreTable table, const Row *row, ItemPointer place)
 {
 	TransactionId xid = GetCurrentTransactionId();
 	TupleTableSlot *slot;
@@ -181,6 +182,8 @@ row_try_insert(StoreTable table, const Row *row)
 	inserted = index_row(&writer, row, &slot->tts_tid, true);
 	table_tuple_complete_speculative(writer.table, slot, token, inserted);
 	SpeculativeInsertionLockRelease(xid);
+	if (place)
+		*place = slot->tts_tid;
 	writer_close(&writer);
 	CommandCounterIncrement();
 	return inserted;

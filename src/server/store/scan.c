@@ -24,13 +24,23 @@
 static void
 open_relations(StoreScan *scan, StoreIndex index, LOCKMODE mode)
 {
-	scan->table = store_open_indexed(index, mode, &scan->index);
+	scan->table = store_open_table_of(index, mode);
+	scan->index_id = index;
+	scan->index = NULL;
 	scan->slot = table_slot_create(scan->table, NULL);
 	scan->descriptor = NULL;
 	scan->snapshot = NULL;
 	scan->direction = ForwardScanDirection;
 	scan->reads_entries = false;
 	scan_reset(scan);
+}
+
+static Relation
+scan_index(StoreScan *scan)
+{
+	if (scan->index == NULL)
+		scan->index = store_open_index(scan->index_id);
+	return scan->index;
 }
 
 /* Without a snapshot, the scan takes the latest. */
@@ -86,7 +96,8 @@ scan_where(StoreScan *scan, int index_column, StrategyNumber strategy, Datum val
 {
 	Assert(scan->key_count < (int) lengthof(scan->keys));
 	ScanKeyInit(&scan->keys[scan->key_count++], index_column + 1, strategy,
-				comparison(scan->index->rd_opcintype[index_column], strategy), value);
+				comparison(scan_index(scan)->rd_opcintype[index_column], strategy),
+				value);
 }
 
 void
@@ -142,8 +153,8 @@ position(StoreScan *scan)
 	}
 	if (scan->descriptor == NULL)
 	{
-		scan->descriptor = index_scan_open(scan->table, scan->index, fetch_snapshot(scan),
-										   scan->key_count);
+		scan->descriptor = index_scan_open(scan->table, scan_index(scan),
+										   fetch_snapshot(scan), scan->key_count);
 	}
 	scan->descriptor->xs_want_itup = scan->reads_entries;
 	index_rescan(scan->descriptor, scan->keys, scan->key_count, NULL, 0);
@@ -272,6 +283,26 @@ scan_probe(StoreScan *scan, bool wait)
 	}
 }
 
+/* Asks the file only if the block is beyond what this backend knows of it. */
+static bool
+has_block(Relation table, BlockNumber block)
+{
+	BlockNumber known = RelationGetSmgr(table)->smgr_cached_nblocks[MAIN_FORKNUM];
+
+	return (known != InvalidBlockNumber && block < known) ||
+		   block < RelationGetNumberOfBlocks(table);
+}
+
+/* In a dirty scan, stand on whichever row is at a place, unless it is in doubt. */
+bool
+scan_probe_at(StoreScan *scan, ItemPointer place)
+{
+	return has_block(scan->table, ItemPointerGetBlockNumber(place)) &&
+		   table_tuple_fetch_row_version(scan->table, place, &scan->special,
+										 scan->slot) &&
+		   !scan_row_in_doubt(scan);
+}
+
 /* Lock the current row.  ROW_ABSENT says that it has changed meanwhile. */
 Probe
 scan_lock(StoreScan *scan, bool wait)
@@ -318,7 +349,8 @@ scan_end(StoreScan *scan)
 		index_endscan(scan->descriptor);
 	if (scan->snapshot)
 		UnregisterSnapshot(scan->snapshot);
-	index_close(scan->index, NoLock);
+	if (scan->index)
+		index_close(scan->index, NoLock);
 	table_close(scan->table, NoLock);
 }
 

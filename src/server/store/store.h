@@ -28,7 +28,8 @@ typedef enum Probe
 typedef struct StoreScan
 {
 	Relation table;
-	Relation index;
+	int index_id;
+	Relation index; /* opened when it is first needed */
 	IndexScanDesc descriptor;
 	TupleTableSlot *slot;
 	Snapshot snapshot;	  /* registered; NULL in a dirty scan */
@@ -169,6 +170,7 @@ typedef struct PlainKey
 	text *key;
 	int64 lease;
 	int64 token; /* zero unless the key is a lock */
+	ItemPointerData inserted;
 	StoreScan scan;
 } PlainKey;
 

@@ -210,7 +210,7 @@ bool
 tracked_try_insert(const TrackedTable *table)
 {
 	Row row = form_row(table);
-	bool inserted = row_try_insert(TRACKED_TABLES, &row);
+	bool inserted = row_try_insert(TRACKED_TABLES, &row, NULL);
 
 	store_announce_change(TRACKED_TABLES);
 	return inserted;
