@@ -31,7 +31,7 @@ CREATE TABLE history (
     key             text COLLATE "C" NOT NULL,
     value           text,
     PRIMARY KEY (ticket, key)
-) WITH (autovacuum_vacuum_scale_factor = 0.05, vacuum_truncate = off);
+) USING heap WITH (autovacuum_vacuum_scale_factor = 0.05, vacuum_truncate = off);
 CREATE INDEX history_by_key ON history (key text_pattern_ops, ticket DESC)
     WITH (deduplicate_items = off);
 ALTER TABLE history ALTER value SET STORAGE MAIN;
@@ -53,20 +53,20 @@ CREATE TABLE commits (
     settled      bigint,
     superseded   bigint,
     committed_at timestamptz
-);
+) USING heap;
 COMMENT ON TABLE commits IS 'internal: revisions that are large or have no events';
 
 CREATE TABLE epochs (
     revision   bigint PRIMARY KEY,
     safe_point bigint
-);
+) USING heap;
 COMMENT ON TABLE epochs IS 'internal: jumps of the revision counter';
 
 CREATE TABLE compactions (
     revision     bigint PRIMARY KEY,
     superseded   bigint,
     committed_at timestamptz
-);
+) USING heap;
 COMMENT ON TABLE compactions IS 'internal: the compacted revision';
 
 CREATE TABLE progress (
@@ -76,19 +76,19 @@ CREATE TABLE progress (
     reclaimed_bytes bigint,
     first_epoch     bigint,
     reclaimed_key   text COLLATE "C"
-) WITH (vacuum_truncate = off);
+) USING heap WITH (vacuum_truncate = off);
 COMMENT ON TABLE progress IS 'internal: how far the worker has come';
 
 CREATE TABLE restores (
     xid bigint PRIMARY KEY
-);
+) USING heap;
 COMMENT ON TABLE restores IS 'internal: transactions that loaded a dump since the last epoch';
 
 CREATE TABLE plain_keys (
     lease bigint,
     token bigint,
     key   text COLLATE "C" PRIMARY KEY
-) WITH (vacuum_truncate = off);
+) USING heap WITH (vacuum_truncate = off);
 CREATE INDEX plain_keys_by_lease ON plain_keys (lease) WHERE lease IS NOT NULL;
 COMMENT ON TABLE plain_keys IS 'internal: a row to lock for each put key and each lock';
 
@@ -99,14 +99,14 @@ CREATE TABLE granted_leases (
     expires_by timestamptz,
     owner      stored_role NOT NULL,
     last_error text
-) WITH (vacuum_truncate = off);
+) USING heap WITH (vacuum_truncate = off);
 COMMENT ON TABLE granted_leases IS 'internal: what is durable of each lease';
 
 CREATE TABLE leased_rows (
     lease bigint,
     key   text COLLATE "C",
     PRIMARY KEY (lease, key)
-) WITH (vacuum_truncate = off);
+) USING heap WITH (vacuum_truncate = off);
 COMMENT ON TABLE leased_rows IS 'internal: the keys of table rows that hang on a lease';
 
 CREATE TABLE tracked_tables (
@@ -115,7 +115,7 @@ CREATE TABLE tracked_tables (
     columns      text[] NOT NULL,
     key_columns  text[] NOT NULL,
     lease_column text
-);
+) USING heap;
 COMMENT ON TABLE tracked_tables IS 'internal: what track() was told';
 
 CREATE TABLE generations (
@@ -126,7 +126,7 @@ CREATE TABLE generations (
     selectors stored_role[],
     grantees  stored_role[],
     PRIMARY KEY (prefix, began)
-);
+) USING heap;
 CREATE INDEX generations_by_table ON generations (tbl);
 CREATE INDEX generations_by_age ON generations (began);
 COMMENT ON TABLE generations IS 'internal: which table and columns a prefix showed, and when';
@@ -137,14 +137,14 @@ CREATE TABLE prefix_grants (
     tbl       regclass,
     may_write boolean NOT NULL,
     PRIMARY KEY (prefix, grantee, tbl)
-);
+) USING heap;
 COMMENT ON TABLE prefix_grants IS 'internal: what grant_prefix() was told';
 
 CREATE TABLE channels (
     channel text COLLATE "C" PRIMARY KEY,
     prefix  text COLLATE "C" NOT NULL,
     owner   stored_role NOT NULL
-);
+) USING heap;
 COMMENT ON TABLE channels IS 'internal: what subscribe() was told';
 
 CREATE FUNCTION notice_restore() RETURNS trigger

@@ -128,26 +128,10 @@ interval_datum(int64 microseconds)
 	return IntervalPGetDatum(interval);
 }
 
-/*
- * glibc returns freed memory to the kernel above a threshold, which starts low
- * and rises with the largest block that was ever freed.  Left low, it makes each
- * page of keys fault its memory in anew, which costs up to a quarter of the call.
- */
-static void
-raise_trim_threshold(void)
-{
-	static bool raised = false;
-
-	if (!raised)
-		pfree(palloc((Size) 4 * 1024 * 1024));
-	raised = true;
-}
-
 /* The rows go to a tuplestore, so that a large result spills to disk. */
 void
 result_begin(ResultSet *result, FunctionCallInfo fcinfo)
 {
-	raise_trim_threshold();
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	result->set = (ReturnSetInfo *) fcinfo->resultinfo;
 	result->count = 0;

@@ -33,7 +33,9 @@ lay_out(char *base)
 {
 	Size spaces = CACHELINEALIGN(sizeof(Shared));
 	Size slots = spaces + CACHELINEALIGN(mul_size(max_databases, sizeof(Space)));
-	Size first_segment = slots + CACHELINEALIGN(mul_size(MaxBackends, sizeof(Slot)));
+	Size sleepers = slots + CACHELINEALIGN(mul_size(MaxBackends, sizeof(Slot)));
+	Size first_segment =
+		sleepers + CACHELINEALIGN(mul_size(MaxBackends, sizeof(Sleeper)));
 	Size recent = first_segment + FIRST_SEGMENT_SIZE;
 	Size log = add_size(recent, CACHELINEALIGN(recent_size()));
 
@@ -42,6 +44,7 @@ lay_out(char *base)
 		memset(base, 0, log + log_size());
 		shared->spaces = (Space *) (base + spaces);
 		shared->slots = (Slot *) (base + slots);
+		shared->sleepers = (Sleeper *) (base + sleepers);
 		shared->area = base + first_segment;
 		shared->recent = base + recent;
 		shared->log = base + log;
@@ -83,7 +86,6 @@ initialize(void)
 
 	lay_out((char *) shared);
 	shared->lock = &locks[0].lock;
-	dlist_init(&shared->sleepers);
 	dlist_init(&shared->contenders);
 	pg_atomic_init_u64(&shared->log_end, log_size());
 	pg_atomic_init_u32(&shared->leases, 0);

@@ -17,17 +17,19 @@ typedef struct Slot
 {
 	PGPROC *proc;
 
-	/* In a list of sleepers or in a lock queue. */
-	dlist_node waiting;
-	uint64 space_id;
-	int64 wake_at;	   /* wake when the head gets here; or NEVER */
-	int64 last_match;  /* highest revision that may have touched the range */
-	bool has_range;	   /* is it waiting for events, or just for the head? */
-	bool has_high;	   /* is "high" set? */
-	bool woken;		   /* its latch was set, and it has not looked yet */
-	int64 queue_lease; /* the lease with which it asks for a lock */
+	uint64 space_id; /* in which it sleeps or queues */
+
+	/* Among the sleepers. */
+	struct Sleeper *sleeper;
+	int64 last_match; /* highest revision that may have touched the range */
+	bool has_high;	  /* is "high" set? */
 	SHARED_TEXT(BOUND_BYTES) low;
 	SHARED_TEXT(BOUND_BYTES) high;
+
+	/* In a lock queue. */
+	dlist_node waiting;
+	bool woken;		   /* its latch was set, and it has not looked yet */
+	int64 queue_lease; /* the lease with which it asks */
 
 	/* In a space's list of revisions in flight. */
 	dlist_node in_flight;
@@ -43,13 +45,26 @@ typedef struct Slot
 	SHARED_TEXT(MAX_KEY_BYTES) name;
 } Slot;
 
+/* What every commit looks at of every sleeper, apart from the slots so that it is dense.
+ */
+typedef struct Sleeper
+{
+	Slot *slot;
+	int64 wake_at;	  /* wake when the head gets here; or NEVER */
+	uint32 stem_hash; /* of the prefix that all keys of its range have */
+	uint16 stem_size;
+	bool has_range; /* is it waiting for events, or just for the head? */
+	bool woken;		/* its latch was set, and it has not looked yet */
+} Sleeper;
+
 typedef struct Shared
 {
 	LWLock *lock; /* the main lock */
 	uint64 last_space_id;
 	Space *spaces;
 	Slot *slots;
-	dlist_head sleepers;
+	Sleeper *sleepers;
+	int sleeper_count;
 	dlist_head contenders; /* every lock queue, in order of arrival */
 
 	char *log;

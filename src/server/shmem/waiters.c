@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "common/hashfn.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "utils/builtins.h"
@@ -16,15 +17,67 @@
 
 #include "shmem/internal.h"
 
+/* The prefix that some keys share, as the hash of each of its own prefixes. */
+typedef struct Stem
+{
+	int size;
+	uint32 hashes[BOUND_BYTES + 1];
+} Stem;
+
 static bool listed = false;
 
-static bool
-events_touch(const EventSet *set, const KeyRange *range)
+static int
+common_size(const text *a, const text *b)
 {
+	int most = Min(Min(text_size(a), text_size(b)), BOUND_BYTES);
+	int size = 0;
+
+	while (size < most && VARDATA_ANY(a)[size] == VARDATA_ANY(b)[size])
+		size++;
+	return size;
+}
+
+static void
+stem_set(Stem *stem, const text *key, int size)
+{
+	stem->size = size;
+	stem->hashes[0] = 0;
+	for (int i = 0; i < size; i++)
+		stem->hashes[i + 1] = hash_combine(stem->hashes[i], (uint8) VARDATA_ANY(key)[i]);
+}
+
+/* The range of the prefix "ab" ends at "ac", so its keys share one byte more than these.
+ */
+static int
+range_stem_size(const KeyRange *range)
+{
+	int size = range->high ? common_size(range->low, range->high) : 0;
+
+	if (size < Min(text_size(range->low), BOUND_BYTES) &&
+		text_size(range->high) == size + 1 &&
+		(uint8) VARDATA_ANY(range->high)[size] ==
+			(uint8) VARDATA_ANY(range->low)[size] + 1)
+		size++;
+	return size;
+}
+
+/* This rules out most sleepers, and spares a look at their slots. */
+static bool
+stems_agree(const Sleeper *sleeper, const EventSet *set, const Stem *stem)
+{
+	if (sleeper->stem_size > stem->size)
+		return set->count > 1;
+	return sleeper->stem_hash == stem->hashes[sleeper->stem_size];
+}
+
+static bool
+events_touch(const EventSet *set, Slot *slot)
+{
+	KeyRange range = {&slot->low.value, slot->has_high ? &slot->high.value : NULL};
 	int64 low = 0;
 	int64 high = set->count;
 
-	if (set->count == 0 || !range_touches(range, set->first_key, set->last_key))
+	if (!range_touches(&range, set->first_key, set->last_key))
 		return false;
 	if (set->events == NULL)
 		return true;
@@ -33,12 +86,12 @@ events_touch(const EventSet *set, const KeyRange *range)
 	{
 		int64 middle = low + (high - low) / 2;
 
-		if (key_compare(set->events[middle].key, range->low) < 0)
+		if (key_compare(set->events[middle].key, range.low) < 0)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	return !range_ends_by(range, set->events[low].key);
+	return !range_ends_by(&range, set->events[low].key);
 }
 
 /*
@@ -48,24 +101,30 @@ events_touch(const EventSet *set, const KeyRange *range)
 void
 sleepers_notice(Space *space, int64 revision, const EventSet *set)
 {
+	Sleeper *end = shared->sleepers + shared->sleeper_count;
 	int64 head = atomic_revision(&space->head);
-	dlist_iter iter;
+	bool has_news = revision != 0 && (!set || set->count > 0);
+	Stem stem;
 
-	dlist_foreach(iter, &shared->sleepers)
+	if (shared->sleeper_count == 0)
+		return;
+	if (has_news && set)
+		stem_set(&stem, set->first_key, common_size(set->first_key, set->last_key));
+
+	for (Sleeper *sleeper = shared->sleepers; sleeper < end; sleeper++)
 	{
-		Slot *slot = dlist_container(Slot, waiting, iter.cur);
-		KeyRange range = {&slot->low.value, slot->has_high ? &slot->high.value : NULL};
+		Slot *slot = sleeper->slot;
 
-		if (slot->space_id != space->id)
-			continue;
-		if (revision != 0 && slot->has_range && (!set || events_touch(set, &range)))
+		if (has_news && sleeper->has_range &&
+			(!set || (stems_agree(sleeper, set, &stem) && events_touch(set, slot))) &&
+			slot->space_id == space->id)
 		{
-			slot->wake_at = Min(slot->wake_at, set ? revision : 1);
+			sleeper->wake_at = Min(sleeper->wake_at, set ? revision : 1);
 			slot->last_match = Max(slot->last_match, revision);
 		}
-		if (slot->wake_at <= head && !slot->woken)
+		if (sleeper->wake_at <= head && !sleeper->woken && slot->space_id == space->id)
 		{
-			slot->woken = true;
+			sleeper->woken = true;
 			wake_later(slot->proc);
 		}
 	}
@@ -73,9 +132,10 @@ sleepers_notice(Space *space, int64 revision, const EventSet *set)
 
 /* The bounds are cut so that the range can only grow. */
 static void
-set_range(Slot *slot, const KeyRange *range)
+set_range(Slot *slot, Sleeper *sleeper, const KeyRange *range)
 {
 	text *high = range->high;
+	Stem stem;
 
 	if (text_size(high) > BOUND_BYTES)
 		high = range_of_prefix(cstring_to_text_with_len(VARDATA_ANY(high), BOUND_BYTES))
@@ -84,36 +144,48 @@ set_range(Slot *slot, const KeyRange *range)
 	if (high)
 		text_set(&slot->high.value, high, BOUND_BYTES);
 	slot->has_high = high != NULL;
+
+	stem_set(&stem, range->low, range_stem_size(range));
+	sleeper->has_range = true;
+	sleeper->stem_size = stem.size;
+	sleeper->stem_hash = stem.hashes[stem.size];
 }
 
-/* Leaves the main lock held. */
-static void
+/* Leaves the main lock held.  The result lasts until that is released. */
+static Sleeper *
 lock_and_join(Slot *slot, Space *space, const KeyRange *range)
 {
+	/* Of the commits that have already ended, none has looked at this range. */
+	Sleeper joining = {.slot = slot, .wake_at = 0};
+
 	if (range && !listed)
-		set_range(slot, range);
+		set_range(slot, &joining, range);
 
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	slot->woken = false;
-	if (listed)
-		return;
-	listed = true;
-	dlist_push_tail(&shared->sleepers, &slot->waiting);
-	slot->space_id = space->id;
-	slot->has_range = range != NULL;
-
-	/* Of the commits that have already ended, none has looked at this range. */
-	slot->wake_at = 0;
-	slot->last_match = atomic_revision(&space->committed);
+	if (!listed)
+	{
+		listed = true;
+		slot->space_id = space->id;
+		slot->last_match = atomic_revision(&space->committed);
+		slot->sleeper = &shared->sleepers[shared->sleeper_count++];
+		*slot->sleeper = joining;
+	}
+	slot->sleeper->woken = false;
+	return slot->sleeper;
 }
 
+/* The last sleeper fills the gap. */
 static void
 leave(int code, Datum arg)
 {
+	Sleeper *gap;
+
 	if (!listed)
 		return;
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	dlist_delete(&my_slot()->waiting);
+	gap = my_slot()->sleeper;
+	*gap = shared->sleepers[--shared->sleeper_count];
+	gap->slot->sleeper = gap;
 	listed = false;
 	LWLockRelease(shared->lock);
 }
@@ -122,16 +194,13 @@ leave(int code, Datum arg)
 bool
 head_await(Space *space, int64 revision, int64 deadline)
 {
-	Slot *slot = my_slot();
-
 	if (atomic_revision(&space->head) >= revision)
 		return true;
 
 	leave(0, 0);
 	PG_ENSURE_ERROR_CLEANUP(leave, 0);
 	{
-		lock_and_join(slot, space, NULL);
-		slot->wake_at = revision;
+		lock_and_join(my_slot(), space, NULL)->wake_at = revision;
 		LWLockRelease(shared->lock);
 
 		while (atomic_revision(&space->head) < revision && clock_now() < deadline)
@@ -154,13 +223,12 @@ watcher_sleep(Space *space, const KeyRange *range, int64 cursor, int64 deadline)
 
 	for (;;)
 	{
-		int64 head;
-		int64 wake_at;
+		Sleeper *sleeper = lock_and_join(slot, space, range);
+		int64 wake_at =
+			slot->last_match <= cursor ? NEVER : Max(sleeper->wake_at, cursor + 1);
+		int64 head = atomic_revision(&space->head);
 
-		lock_and_join(slot, space, range);
-		wake_at = slot->last_match <= cursor ? NEVER : Max(slot->wake_at, cursor + 1);
-		slot->wake_at = wake_at;
-		head = atomic_revision(&space->head);
+		sleeper->wake_at = wake_at;
 		LWLockRelease(shared->lock);
 
 		if (head >= wake_at || clock_now() >= deadline)

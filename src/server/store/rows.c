@@ -136,15 +136,22 @@ form_slot(RowWriter *writer, const Row *row)
 void
 writer_insert(RowWriter *writer, const Row *rows, int count)
 {
-	TupleTableSlot **slots = palloc(count * sizeof(TupleTableSlot *));
 	CommandId command = GetCurrentCommandId(true);
+	TupleTableSlot **slots;
 
+	if (count == 1)
+	{
+		HeapTuple tuple = form_tuple(writer->table, rows);
+
+		heap_insert(writer->table, tuple, command, 0, NULL);
+		(void) index_row(writer, rows, &tuple->t_self, false);
+		return;
+	}
+
+	slots = palloc(count * sizeof(TupleTableSlot *));
 	for (int i = 0; i < count; i++)
 		slots[i] = form_slot(writer, &rows[i]);
-	if (count == 1)
-		table_tuple_insert(writer->table, slots[0], command, 0, NULL);
-	else
-		table_multi_insert(writer->table, slots, count, command, 0, NULL);
+	table_multi_insert(writer->table, slots, count, command, 0, NULL);
 	for (int i = 0; i < count; i++)
 		(void) index_row(writer, &rows[i], &slots[i]->tts_tid, false);
 }
