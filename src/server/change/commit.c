@@ -97,6 +97,9 @@ write_large_batch(Draft *draft)
 	history_write(draft->ticket, draft->batch, draft->batch_count, NULL);
 	MemoryContextSwitchTo(caller);
 
+	/* Wake the WAL writer, so that this backend need not write and flush all itself. */
+	XLogSetAsyncXactLSN(XactLastRecEnd);
+
 	MemoryContextReset(draft->batch_context);
 	draft->batch_count = 0;
 	draft->batch_bytes = 0;

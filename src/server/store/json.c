@@ -22,6 +22,8 @@
 
 #include "store/store.h"
 
+#define SCAN_BLOCK 32
+
 struct JsonWriter
 {
 	Oid type;			 /* never a domain */
@@ -193,18 +195,35 @@ append_number(StringInfo out, char *number)
 	appendStringInfoString(out, number);
 }
 
+static inline uint8
+is_special(uint8 byte)
+{
+	return (byte < ' ') | (byte == '"') | (byte == '\\');
+}
+
+/* Compilers turn the inner loop, which has a fixed length and no exit, into SIMD. */
+static bool
+needs_escaping(const uint8 *bytes, int size)
+{
+	uint8 found = 0;
+
+	for (; size >= SCAN_BLOCK && !found; size -= SCAN_BLOCK, bytes += SCAN_BLOCK)
+	{
+		for (int i = 0; i < SCAN_BLOCK; i++)
+			found |= is_special(bytes[i]);
+	}
+	for (int i = 0; i < size && !found; i++)
+		found = is_special(bytes[i]);
+	return found;
+}
+
 /* Most text has nothing to escape, and is then copied in one piece. */
 static void
 append_text(StringInfo out, const text *value)
 {
-	const unsigned char *bytes = (const unsigned char *) VARDATA_ANY(value);
+	const uint8 *bytes = (const uint8 *) VARDATA_ANY(value);
 	int size = text_size(value);
-	int plain = 0;
-
-	while (plain < size && bytes[plain] >= ' ' && bytes[plain] != '"' &&
-		   bytes[plain] != '\\')
-		plain++;
-	if (plain < size)
+	if (needs_escaping(bytes, size))
 	{
 		escape_json(out, text_to_cstring(value));
 		return;
