@@ -30,7 +30,7 @@ CREATE TABLE history (
     committed_at    timestamptz,
     key             text COLLATE "C" NOT NULL,
     value           text,
-    PRIMARY KEY (ticket, key)
+    PRIMARY KEY (ticket, key) WITH (deduplicate_items = off)
 ) USING heap WITH (autovacuum_vacuum_scale_factor = 0.05, vacuum_truncate = off);
 CREATE INDEX history_by_key ON history (key text_pattern_ops, ticket DESC)
     WITH (deduplicate_items = off);

@@ -42,6 +42,7 @@ typedef struct ResultSet
 } ResultSet;
 
 extern void result_begin(ResultSet *result, FunctionCallInfo fcinfo);
+extern void result_begin_page(ResultSet *result, FunctionCallInfo fcinfo);
 extern void result_send(ResultSet *result);
 
 static inline void

@@ -6,6 +6,7 @@
 
 #include "access/detoast.h"
 #include "miscadmin.h"
+#include "utils/memutils.h"
 #include "utils/timestamp.h"
 #include "utils/tuplestore.h"
 
@@ -14,6 +15,11 @@
 /* About what a row takes in a reply beside its text, and what is several packets. */
 #define ROW_OVERHEAD 64
 #define LARGE_RESULT_BYTES (24 * 1024)
+
+/* A batch of 4 MB, which is the default of watch(), would not fit the default work_mem.
+ */
+#define MIN_PAGE_KB (6 * 1024)
+#define PAGE_BLOCK_BYTES ((Size) 256 * 1024)
 
 void
 arg_require(FunctionCallInfo fcinfo, int n, const char *name)
@@ -136,6 +142,29 @@ result_begin(ResultSet *result, FunctionCallInfo fcinfo)
 	result->set = (ReturnSetInfo *) fcinfo->resultinfo;
 	result->count = 0;
 	result->bytes = 0;
+}
+
+/*
+ * The same for pages of keys and batches of events, which should not spill.  Before
+ * PostgreSQL 18 a tuplestore would round each row's memory up to a power of two.
+ */
+void
+result_begin_page(ResultSet *result, FunctionCallInfo fcinfo)
+{
+	FmgrInfo *call = fcinfo->flinfo;
+	MemoryContext caller;
+
+	result_begin(result, fcinfo);
+	if (call->fn_extra == NULL)
+		call->fn_extra =
+			GenerationContextCreate(call->fn_mcxt, "etcdwatch page", 0,
+									ALLOCSET_DEFAULT_INITSIZE, PAGE_BLOCK_BYTES);
+	tuplestore_end(result->set->setResult);
+	caller = MemoryContextSwitchTo(call->fn_extra);
+	result->set->setResult =
+		tuplestore_begin_heap((result->set->allowedModes & SFRM_Materialize_Random) != 0,
+							  false, Max(work_mem, MIN_PAGE_KB));
+	MemoryContextSwitchTo(caller);
 }
 
 void

@@ -87,7 +87,7 @@ etcdwatch_range(PG_FUNCTION_ARGS)
 	if (after_key)
 		range_narrow(&request.range, key_successor(after_key), NULL);
 
-	result_begin(&result, fcinfo);
+	result_begin_page(&result, fcinfo);
 	range_read(&request);
 	return (Datum) 0;
 }

@@ -72,7 +72,7 @@ etcdwatch_watch(PG_FUNCTION_ARGS)
 	/* With a key, the revision that was passed is unfinished. */
 	reader.after = after_revision - (reader.after_key != NULL);
 
-	result_begin(&out.result, fcinfo);
+	result_begin_page(&out.result, fcinfo);
 	more = watch_run(&reader, prefix, timeout);
 	send_row(&out.result, reader.after + (reader.after_key != NULL),
 			 cstring_to_text("progress"), &(Event){.key = reader.after_key}, NULL, &more);

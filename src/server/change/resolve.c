@@ -146,6 +146,10 @@ recall_stored(Resolver *resolver, const Outcome *outcome, const Event *event,
 {
 	RecentVersion recent;
 
+	/* The keys of a bulk load are all new, which the cursor tells more cheaply. */
+	if (resolver->has_history && history_finds_nothing(&resolver->history))
+		return false;
+
 	/* A whole table is compared with history itself, so that resync() repairs all. */
 	if (outcome->swept || !recent_version(resolver->space, event->key, &recent) ||
 		(outcome->row && recent_may_equal(&recent, event->value)))

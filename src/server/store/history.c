@@ -142,6 +142,13 @@ history_find(HistoryCursor *cursor, text *key, Version *version)
 	return false;
 }
 
+/* Have the last few calls of history_find() all missed? */
+bool
+history_finds_nothing(const HistoryCursor *cursor)
+{
+	return cursor->misses >= MISSES_BEFORE_GAP;
+}
+
 static void
 descend(HistoryCursor *cursor, text *from)
 {

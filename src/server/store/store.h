@@ -91,6 +91,7 @@ version_is_live(const Version *version)
 
 extern void history_open(HistoryCursor *cursor, Snapshot snapshot, int64 at_revision);
 extern bool history_find(HistoryCursor *cursor, text *key, Version *version);
+extern bool history_finds_nothing(const HistoryCursor *cursor);
 extern void history_seek(HistoryCursor *cursor, const KeyRange *range);
 extern bool history_next(HistoryCursor *cursor, Version *version);
 extern text *history_value(HistoryCursor *cursor);
