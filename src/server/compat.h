@@ -127,6 +127,12 @@ rbt_lower_bound(RBTree *tree, const RBTNode *sought, rbt_comparator compare)
 #define EXECUTOR_RUN_ARGUMENTS query, direction, count, once
 #endif
 
+#ifdef __GNUC__
+#define prefetch_memory(address) __builtin_prefetch(address)
+#else
+#define prefetch_memory(address) ((void) (address))
+#endif
+
 /*
  * MyProcPort->sock, which comes first in every version.  The header of Port needs
  * those of Kerberos and OpenSSL to be installed.

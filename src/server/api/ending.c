@@ -14,6 +14,13 @@
 
 #define MAX_DELETE_ATTEMPTS 5
 
+/* The key may have been put with another lease since it was listed. */
+static bool
+is_attached_to(const PlainKey *plain, int64 lease)
+{
+	return plain->lease == lease;
+}
+
 /* Returns false if the key, or a commit that is fenced by it, is in the way. */
 static bool
 take_key(int64 lease, text *key, bool wait, bool delete)
@@ -22,13 +29,8 @@ take_key(int64 lease, text *key, bool wait, bool delete)
 	Probe probe;
 
 	plain_open(&plain, key, RowExclusiveLock);
-	do
-		probe = plain_probe(&plain, wait);
-	while (probe == ROW_FOUND && plain.lease == lease &&
-		   (probe = plain_lock(&plain, wait)) == ROW_ABSENT);
-
-	/* The key may have been put with another lease since it was listed. */
-	if (probe == ROW_FOUND && plain.lease == lease)
+	probe = plain_claim(&plain, wait, is_attached_to, lease);
+	if (probe == ROW_FOUND)
 	{
 		if (delete)
 			key_delete_locked(&plain);

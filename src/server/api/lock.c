@@ -204,6 +204,12 @@ etcdwatch_lock(PG_FUNCTION_ARGS)
 		HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(descriptor), &token, &isnull)));
 }
 
+static bool
+is_held_by(const PlainKey *plain, int64 lease)
+{
+	return plain->token != 0 && plain->lease == lease;
+}
+
 Datum
 etcdwatch_unlock(PG_FUNCTION_ARGS)
 {
@@ -222,10 +228,7 @@ etcdwatch_unlock(PG_FUNCTION_ARGS)
 		PG_RETURN_BOOL(false);
 
 	plain_open(&plain, name, RowExclusiveLock);
-	do
-		held = plain_probe(&plain, true) == ROW_FOUND && plain.token != 0 &&
-			   plain.lease == lease;
-	while (held && plain_lock(&plain, true) != ROW_FOUND);
+	held = plain_claim(&plain, true, is_held_by, lease) == ROW_FOUND;
 	if (held)
 	{
 		key_delete_locked(&plain);

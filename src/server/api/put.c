@@ -44,22 +44,25 @@ key_refuse_if_tracked(text *key)
 	refuse_tracked(tracked_covering_waiting(key));
 }
 
+static bool
+is_no_lock(const PlainKey *plain, int64 unused)
+{
+	return plain->token == 0;
+}
+
 /* Returns false if the key is absent, and so not locked. */
 static bool
 lock_existing(PlainKey *plain)
 {
-	while (plain_probe(plain, true) == ROW_FOUND)
-	{
-		if (plain->token != 0)
-			ereport(ERROR,
-					(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-					 errmsg("key \"%.*s\" is a lock that is held", KEY_ARGS(plain->key)),
-					 errhint("Use etcdwatch.try_lock() to change its value, and "
-							 "etcdwatch.unlock() to delete it.")));
-		if (plain_lock(plain, true) == ROW_FOUND)
-			return true;
-	}
-	return false;
+	bool found = plain_claim(plain, true, is_no_lock, 0) == ROW_FOUND;
+
+	if (plain->token != 0)
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("key \"%.*s\" is a lock that is held", KEY_ARGS(plain->key)),
+				 errhint("Use etcdwatch.try_lock() to change its value, and "
+						 "etcdwatch.unlock() to delete it.")));
+	return found;
 }
 
 /* Lock the key's row, or insert one.  Returns whether it existed. */

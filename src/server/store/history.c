@@ -212,6 +212,7 @@ history_next(HistoryCursor *cursor, Version *version)
 			if (!fetch_version(cursor, cursor->done, version))
 				continue;
 			text_set(cursor->done, key, MAX_KEY_BYTES);
+			scan_prefetch_next_row(scan);
 			found = true;
 		}
 		else if (++steps > MAX_STEPS)

@@ -67,6 +67,27 @@ plain_probe(PlainKey *plain, bool wait)
 	return probe;
 }
 
+/*
+ * Find the key's row, and lock it if "wanted" says so.  Returns ROW_ABSENT also
+ * for a row that is not wanted, whose fields are then left filled in.
+ */
+Probe
+plain_claim(PlainKey *plain, bool wait,
+			bool (*wanted)(const PlainKey *plain, int64 lease), int64 lease)
+{
+	for (;;)
+	{
+		Probe probe = plain_probe(plain, wait);
+
+		if (probe != ROW_FOUND)
+			return probe;
+		if (!wanted(plain, lease))
+			return ROW_ABSENT;
+		if ((probe = plain_lock(plain, wait)) != ROW_ABSENT)
+			return probe;
+	}
+}
+
 /* Lock the row that was just found.  ROW_ABSENT says to probe again. */
 Probe
 plain_lock(PlainKey *plain, bool wait)

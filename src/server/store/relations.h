@@ -153,6 +153,7 @@ extern void scan_reset(StoreScan *scan);
 extern bool scan_next(StoreScan *scan);
 extern bool scan_next_entry(StoreScan *scan);
 extern bool scan_fetch(StoreScan *scan);
+extern void scan_prefetch_next_row(StoreScan *scan);
 extern bool scan_row_in_doubt(StoreScan *scan);
 extern void scan_wait_for_row(StoreScan *scan);
 extern Probe scan_probe(StoreScan *scan, bool wait);

@@ -21,6 +21,9 @@
 
 #include "store/relations.h"
 
+#define CACHE_LINE_BYTES 64
+#define MAX_PREFETCH_BYTES 512
+
 static void
 open_relations(StoreScan *scan, StoreIndex index, LOCKMODE mode)
 {
@@ -203,6 +206,20 @@ scan_fetch(StoreScan *scan)
 		}
 	}
 	return false;
+}
+
+/*
+ * Rows that were written in order of their keys lie one below the other in a
+ * page, and that is not a direction in which the CPU looks ahead by itself.
+ */
+void
+scan_prefetch_next_row(StoreScan *scan)
+{
+	HeapTuple row = ((BufferHeapTupleTableSlot *) scan->slot)->base.tuple;
+	int size = (int) Min(row->t_len, MAX_PREFETCH_BYTES);
+
+	for (int below = size; below < 2 * size + CACHE_LINE_BYTES; below += CACHE_LINE_BYTES)
+		prefetch_memory((char *) row->t_data - below);
 }
 
 bool
