@@ -53,6 +53,9 @@ class Lab:
         self.keys = self.scaled(100_000)
         self.million = self.scaled(1_000_000)
 
+        # Each of many new backends takes seconds to fault in what a writer touches.
+        self.long_warmup = min(2 * settings.seconds, 2)
+
         # One cluster for all rows, because a server in use recycles its WAL files.
         self._shared = Cluster(stack)
         self._shared.run_in(self.scaled(1200))

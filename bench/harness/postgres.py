@@ -27,6 +27,9 @@ SETTINGS = {
 # For a cluster whose shared memory is to be measured.
 SYSV = {"shared_memory_type": "sysv", "dynamic_shared_memory_type": "sysv"}
 
+# Like etcd's clients, this role needs no password. Only the command's row creates it.
+GUEST = "guest"
+
 END_OF_REPLY = "-- end of reply"
 
 
@@ -87,6 +90,10 @@ class Cluster:
             run(
                 ["initdb", "--no-sync", "--username=postgres", "--auth=md5"]
                 + [f"--pwfile={secret}", "--encoding=UTF8", "--locale=C", str(data)]
+            )
+            rules = data / "pg_hba.conf"
+            rules.write_text(
+                f"host all {GUEST} 127.0.0.1/32 trust\n{rules.read_text()}"
             )
         else:
             run(
@@ -179,7 +186,7 @@ class Database(Store):
             self.address = durable
 
     def command_line(self) -> Command:
-        return ["etcdwatch", "-d", self.conninfo]
+        return ["etcdwatch", "-d", self.cluster.conninfo(self.name, GUEST)]
 
     def finish_setup(self) -> None:
         self.sql("VACUUM ANALYZE")

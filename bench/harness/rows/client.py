@@ -6,7 +6,7 @@ import tempfile
 import time
 
 from ..lab import Figures, Lab
-from ..postgres import Database
+from ..postgres import GUEST, Database
 from ..processes import Command, Results, parse_results, require, run, spawned
 from ..store import BUILD, PREFIX, Store
 
@@ -33,6 +33,11 @@ def _time_command(lab: Lab, store: Store, lines: int, *arguments: str) -> Result
 
 def command_line(lab: Lab) -> Figures:
     stores = lab.filled_stores()
+    if isinstance(database := stores.get("ours"), Database):
+        database.sql(
+            f"DROP ROLE IF EXISTS {GUEST}; CREATE ROLE {GUEST} LOGIN;"
+            f" SELECT etcdwatch.grant_prefix('{GUEST}', '{PREFIX}', 'write')"
+        )
 
     def get_all(store: Store) -> Results:
         return _time_command(lab, store, 2 * lab.keys, "get", "--prefix", PREFIX)

@@ -8,7 +8,7 @@ from ..figures import Figure, Rounds
 from ..lab import Figures, Lab
 from ..postgres import SYSV
 from ..processes import Results, mapped_memory, require, shared_memory
-from ..store import Store
+from ..store import Option, Store
 
 PAGE = 1000
 
@@ -34,26 +34,34 @@ def audited(
     return rounds
 
 
+def writers(lab: Lab, clients: int) -> dict[str, Option]:
+    if clients == 1:
+        return {}
+    return {"clients": clients, "warmup": lab.long_warmup}
+
+
 def put(lab: Lab, clients: int) -> Figures:
-    rounds = audited(lab, lab.filled_stores(), lambda s: s.load("put", clients=clients))
+    options = writers(lab, clients)
+    rounds = audited(lab, lab.filled_stores(), lambda s: s.load("put", **options))
     title = f"`put`, {clients} client{'s' if clients > 1 else ''}"
     yield rounds.figure(title, must=1.5, aim=2)
 
 
-def cheapest_commit(lab: Lab) -> Figures:
+def cheapest_commit(lab: Lab, clients: int) -> Figures:
     """What PostgreSQL's own commit allows any extension, beside etcd's puts."""
     stores = lab.filled_stores()
     database = lab.database()
     database.sql("CREATE TABLE unindexed (id bigint, value text)")
+    options = writers(lab, clients)
 
     def turn(store: Store) -> Results:
         if store is not stores.get("ours"):
-            return put16(store)
+            return store.load("put", **options)
         insert = "INSERT INTO unindexed VALUES ($1, $2)"
-        return database.load("sql", sql=[insert], keys=lab.keys, clients=16)
+        return database.load("sql", sql=[insert], keys=lab.keys, **options)
 
-    rounds = lab.beside_etcd(stores, turn)
-    yield rounds.figure("plain `INSERT` without an index, 16 clients")
+    rounds = lab.beside_etcd(stores, turn, lab.few_rounds)
+    yield rounds.figure(f"plain `INSERT` without an index, {clients} clients")
 
 
 def compare_and_swap(lab: Lab) -> Figures:

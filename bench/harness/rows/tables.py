@@ -115,7 +115,7 @@ def upsert(lab: Lab) -> Figures:
     database = lab.database()
     plain = Upserts(database, ["plain"], lab.keys)
     tracked = Upserts(database, ["tracked"], lab.keys).track()
-    rounds = compare_upserts(lab, tracked, "untracked", plain)
+    rounds = compare_upserts(lab, tracked, "untracked", plain, warmup=lab.long_warmup)
     yield rounds.figure("tracked upsert, 16 clients", must=0.75, aim=0.9)
 
 
@@ -124,7 +124,9 @@ def outbox(lab: Lab) -> Figures:
     logged = Upserts(database, ["logged"], lab.keys)
     database.sql(LOGGER.format(table="logged", also="PERFORM pg_notify('log', '');"))
     tracked = Upserts(database, ["tracked"], lab.keys).track()
-    rounds = compare_upserts(lab, tracked, "outbox with NOTIFY", logged)
+    rounds = compare_upserts(
+        lab, tracked, "outbox with NOTIFY", logged, warmup=lab.long_warmup
+    )
     database.session.expect("SELECT count(*) FROM log", logged.writes - logged.rows)
     yield rounds.figure("tracked upsert against an outbox", must=3, aim=4)
 
@@ -246,7 +248,7 @@ def large_transaction(lab: Lab, millions: int) -> Figures:
     )
     yield rounds.figure(f"a commit of {label}", "s")
     yield rounds.figure(f"a commit of {label}, above untracked", "MB backend").excess(
-        100
+        100 * millions
     )
     title = f"from `put` to a watcher during a commit of {label}"
     yield rounds.figure(title, "ms max")
