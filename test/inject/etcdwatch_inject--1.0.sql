@@ -16,3 +16,7 @@ COMMENT ON FUNCTION waiting IS 'the processes that the action "wait" holds at th
 CREATE FUNCTION advance_clock(amount interval)
 RETURNS void LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'etcdwatch_inject_advance_clock';
 COMMENT ON FUNCTION advance_clock IS 'move the lease clock of this database forward';
+
+CREATE FUNCTION corked()
+RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'etcdwatch_inject_corked';
+COMMENT ON FUNCTION corked IS 'whether this connection''s TCP socket holds back partial packets';

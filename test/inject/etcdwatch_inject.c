@@ -6,6 +6,8 @@
  */
 #include "postgres.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -24,6 +26,7 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
+#include "compat.h"
 #include "inject.h"
 
 PG_MODULE_MAGIC;
@@ -34,6 +37,7 @@ PG_FUNCTION_INFO_V1(etcdwatch_inject_attach);
 PG_FUNCTION_INFO_V1(etcdwatch_inject_detach);
 PG_FUNCTION_INFO_V1(etcdwatch_inject_waiting);
 PG_FUNCTION_INFO_V1(etcdwatch_inject_advance_clock);
+PG_FUNCTION_INFO_V1(etcdwatch_inject_corked);
 
 #define MODULE_NAME "etcdwatch_inject"
 #define MAX_ATTACHMENTS 64
@@ -391,6 +395,17 @@ etcdwatch_inject_advance_clock(PG_FUNCTION_ARGS)
 	pg_atomic_fetch_add_u64(&clock->offset, microseconds);
 	wake_etcdwatch_workers();
 	PG_RETURN_VOID();
+}
+
+Datum
+etcdwatch_inject_corked(PG_FUNCTION_ARGS)
+{
+	int corked;
+	socklen_t size = sizeof(corked);
+
+	if (getsockopt(client_socket(), IPPROTO_TCP, TCP_CORK, &corked, &size) != 0)
+		elog(ERROR, "could not ask the client's socket: %m");
+	PG_RETURN_BOOL(corked != 0);
 }
 
 static void

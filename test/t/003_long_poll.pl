@@ -72,6 +72,45 @@ start_poll($watcher, "prefix => '$long/a'");
 $db->query("SELECT put('$long/b', ''); SELECT put('$long/a', '')");
 is($watcher->finish, "put|$long/a|\nprogress||f", 'so does a long prefix');
 
+# Some of these keys reach past what a sleeper keeps of its range.
+sub random_key
+{
+	my ($stem) = @_;
+	return $stem . join '', map { (qw(a b c))[ rand 3 ] } 0 .. rand 3;
+}
+
+# The arguments of a watch that covers this key.
+sub random_range
+{
+	my ($key, $stem) = @_;
+	my @bounds = sort map { random_key($stem) } 1 .. 6;
+	my $from = (grep { $_ le $key } @bounds)[-1] // '';
+	my $to = (grep { $_ gt $key } @bounds)[0] // 'z';
+	my @choices = (
+		"prefix => '$key', exact => true",
+		"prefix => '" . substr($key, 0, length($key) - int rand 4) . q{'},
+		"prefix => '', from_key => '$from', to_key => '$to'",
+		"prefix => '', from_key => '$from'",
+	);
+
+	return $choices[ rand @choices ];
+}
+
+srand 1;
+my @sleepers = map { session($node) } 1 .. 4;
+my @missed;
+for (1 .. 60)
+{
+	my $stem = '/r/' . ('s' x (0, 119, 120, 121, 122)[ rand 5 ]);
+	my @keys = map { random_key($stem) } 0 .. rand 2;
+	my @ranges = map { random_range($keys[ rand @keys ], $stem) } @sleepers;
+
+	start_poll($sleepers[$_], $ranges[$_]) for keys @sleepers;
+	$db->query('SELECT ' . join ', ', map { "put('$_', '')" } @keys);
+	push @missed, map { $sleepers[$_]->finish =~ /^put/ ? () : $ranges[$_] } keys @sleepers;
+}
+is_deeply(\@missed, [], 'a sleeper of any range wakes for a key in it');
+
 $cursor = $db->query('SELECT revision()');
 stall_at($db, 'watch-sleep', $watcher,
 	"SELECT key FROM watch('/a/', $cursor, '1 hour') WHERE type = 'put'");

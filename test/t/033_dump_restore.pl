@@ -55,7 +55,15 @@ sub restore_new
 	return restore_into($dbname, @command);
 }
 
+# A parallel restore may create the parent's trigger before it loads a partition.
+my @entries = split /\n/, (run_command([ 'pg_restore', '--list', "$scratch/custom" ]))[0];
+my $of_partition = qr/ (?:TABLE DATA|TRIGGER) public low /;
+my @postponed = grep { /$of_partition/ } @entries;
+is(scalar @postponed, 2, 'the dump has the rows and the trigger of a partition');
+append_to_file("$scratch/order", join "\n", (grep { !/$of_partition/ } @entries), @postponed);
+
 my %restores = (
+	late_partition => [ @RESTORE, "--use-list=$scratch/order", "$scratch/custom" ],
 	plain => [ @PSQL, "--file=$scratch/plain" ],
 	inserts => [ @PSQL, '--single-transaction', "--file=$scratch/inserts" ],
 	custom => [ @RESTORE, "$scratch/custom" ],
