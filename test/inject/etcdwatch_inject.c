@@ -275,10 +275,11 @@ static Action
 parse_action(const char *name, const char *point)
 {
 	if (strcmp(name, "error") == 0 &&
-		(strcmp(point, "commit-visible") == 0 || strcmp(point, "commit-published") == 0))
+		(strcmp(point, "commit-visible") == 0 || strcmp(point, "commit-published") == 0 ||
+		 strcmp(point, "abort-visible") == 0))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("cannot raise an error at \"%s\"", point),
-				errdetail("The transaction has committed by then."));
+				errdetail("The transaction has ended by then."));
 
 	for (size_t i = 0; i < lengthof(action_names); i++)
 	{

@@ -90,15 +90,13 @@ my $db = session_in_new_database($node, 'races');
 my ($first, $next) = map { session($node, 'races') } 1 .. 2;
 
 $db->query(q{SELECT put('/a', 'old')});
-stall_at($db, 'commit-numbered', $first, q{SELECT put('/a', 'aborted')});
-$db->query(q{SELECT put('/moves the head', '')});
-$next->start(q{SELECT put('/a', 'new')});
-$db->await_sleep($next, 'Lock');
-$db->query('SELECT pg_cancel_backend(' . $first->pid . ')');
-is($first->finish, '57014', 'a numbered commit aborts');
-$next->finish;
-$db->query(q{SELECT inject.detach('commit-numbered')});
-is($db->query(q{SELECT version FROM get('/a')}), 2, '... and the next writer does not count it');
+$first->query(q{SELECT inject.attach('commit-numbered', 'error', pg_backend_pid(), 1)});
+stall_at($db, 'abort-visible', $first, q{SELECT put('/a', 'aborted')});
+$next->query(q{SELECT put('/a', 'new')});
+$db->query(q{SELECT inject.detach('abort-visible')});
+is($first->finish, 'XX000', 'a numbered commit aborts');
+is($db->query(q{SELECT version FROM get('/a')}),
+	2, '... and a writer that comes before it has cleaned up does not count it');
 
 stall_at($db, 'commit-visible', $first, q{SELECT put('/a', 'visible')});
 $next->query(q{SELECT put('/a', 'overtakes')});
@@ -111,14 +109,14 @@ is($db->query(q{SELECT put('/a', ''); SELECT version FROM get('/a')}),
 $db->query(
 	q{SELECT delete_prefix('');
 	  VACUUM FULL plain_keys;
-	  SELECT count(put('/k/' || i, '')) FROM generate_series(1, 900) AS i;
-	  SELECT count(delete('/k/' || i)) FROM generate_series(1, 899) AS i}
+	  SELECT count(put('/k/' || i, '')) FROM generate_series(100, 900) AS i;
+	  SELECT count(delete('/k/' || i)) FROM generate_series(100, 899) AS i}
 );
 $first->query(q{SELECT put('/k/900', '')});
 $db->query('VACUUM FULL plain_keys');
-$first->query(q{BEGIN; SELECT put('/k/900', 'first')});
-is($next->outcome(q{SET lock_timeout = '1min'; SELECT delete('/k/1')}),
+is($next->outcome(q{SELECT delete('/k/100')}),
 	'f', 'after a rewrite, a key does not take the row that now has its place');
+$first->query(q{BEGIN; SELECT put('/k/900', 'first')});
 $next->start(q{SELECT put('/k/900', 'next')});
 $db->await_sleep($next, 'Lock');
 $first->query('COMMIT');

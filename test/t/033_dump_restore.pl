@@ -55,12 +55,16 @@ sub restore_new
 	return restore_into($dbname, @command);
 }
 
-# A parallel restore may create the parent's trigger before it loads a partition.
+# A parallel restore may create the parent's trigger, load a partition, and only then history.
 my @entries = split /\n/, (run_command([ 'pg_restore', '--list', "$scratch/custom" ]))[0];
-my $of_partition = qr/ (?:TABLE DATA|TRIGGER) public low /;
-my @postponed = grep { /$of_partition/ } @entries;
-is(scalar @postponed, 2, 'the dump has the rows and the trigger of a partition');
-append_to_file("$scratch/order", join "\n", (grep { !/$of_partition/ } @entries), @postponed);
+for my $late ('TABLE DATA public low', 'TABLE DATA etcdwatch history', 'TRIGGER public low')
+{
+	my @postponed = grep { /$late / } @entries;
+
+	is(scalar @postponed, 1, "the dump has $late");
+	@entries = ((grep { !/$late / } @entries), @postponed);
+}
+append_to_file("$scratch/order", join "\n", @entries);
 
 my %restores = (
 	late_partition => [ @RESTORE, "--use-list=$scratch/order", "$scratch/custom" ],

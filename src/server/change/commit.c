@@ -348,6 +348,8 @@ on_transaction_event(XactEvent event, void *arg)
 	}
 	else if (event == XACT_EVENT_ABORT)
 	{
+		if (has_work)
+			injection_point("abort-visible");
 		head_finish(false);
 		intents_roll_back(TopSubTransactionId);
 		reset();
