@@ -210,7 +210,7 @@ churn(const ChurnOptions *options)
 			 "etcdwatch.retention = '%" PRId64 "s'\nautovacuum_naptime = 2s\n",
 			 options->retention);
 	node = node_create(settings);
-	node_start(node, false, "16MB");
+	node_start(node, false, false);
 	node_query(node, "CREATE EXTENSION etcdwatch");
 
 	for (int i = 0; i < WRITERS; i++)

@@ -261,15 +261,13 @@ await_admin(Node *node, int64_t deadline)
 
 /* Tries again for as long as the orphans of a killed postmaster are in the way. */
 void
-node_start(Node *node, bool async, const char *log_size)
+node_start(Node *node, bool async, bool small_caches)
 {
 	int64_t deadline = now() + PATIENCE;
 	char data[PATH_SIZE];
 	char port[32];
-	char log_option[64];
 
 	snprintf(port, sizeof(port), "--port=%d", node->port);
-	snprintf(log_option, sizeof(log_option), "--etcdwatch.log_size=%s", log_size);
 	node->async = async;
 	do
 	{
@@ -277,7 +275,11 @@ node_start(Node *node, bool async, const char *log_size)
 			spawn(node, (const char *[]){"postgres", "-D", data_path(data, node), port,
 										 async ? "--synchronous_commit=off"
 											   : "--synchronous_commit=on",
-										 log_option, NULL});
+										 small_caches ? "--etcdwatch.log_size=64kB"
+													  : "--etcdwatch.log_size=16MB",
+										 small_caches ? "--etcdwatch.key_cache_size=4kB"
+													  : "--etcdwatch.key_cache_size=16MB",
+										 NULL});
 	} while (!await_admin(node, deadline));
 }
 

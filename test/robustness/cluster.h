@@ -32,7 +32,7 @@ extern void cluster_discard_evidence(void);
 
 extern Node *node_create(const char *settings);
 extern Node *node_clone(const Node *primary);
-extern void node_start(Node *node, bool async, const char *log_size);
+extern void node_start(Node *node, bool async, bool small_caches);
 extern void node_reconnect(Node *node);
 extern void node_stop(Node *node, int signal);
 extern void node_remove(Node *node);

@@ -94,7 +94,7 @@ start_with_any_settings(Node *node)
 {
 	bool async = one_in(&chance, 2);
 
-	node_start(node, async, one_in(&chance, 3) ? "16MB" : "64kB");
+	node_start(node, async, !one_in(&chance, 3));
 }
 
 static void
