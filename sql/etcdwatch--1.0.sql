@@ -34,7 +34,7 @@ CREATE TABLE history (
 ) USING heap WITH (autovacuum_vacuum_scale_factor = 0.05, vacuum_truncate = off);
 CREATE INDEX history_by_key ON history (key text_pattern_ops, ticket DESC)
     WITH (deduplicate_items = off);
-ALTER TABLE history ALTER value SET STORAGE MAIN;
+ALTER TABLE history ALTER key SET STORAGE MAIN, ALTER value SET STORAGE MAIN;
 COMMENT ON TABLE history IS 'internal: every version of every key that is not yet reclaimed';
 
 DO $$

@@ -81,7 +81,7 @@ class Figure:
         """Our side only, against a limit."""
         return replace(self, beside="", other=None, must=must, aim=None)
 
-    def excess(self, must: float) -> "Figure":
+    def excess(self, must: float | None) -> "Figure":
         """What our side has above the other, against a limit."""
         ours = [a - b for a, b in zip(self.ours, self.other or [])]
         return replace(self.alone(must), ours=ours)

@@ -20,3 +20,7 @@ COMMENT ON FUNCTION advance_clock IS 'move the lease clock of this database forw
 CREATE FUNCTION corked()
 RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'etcdwatch_inject_corked';
 COMMENT ON FUNCTION corked IS 'whether this connection''s TCP socket holds back partial packets';
+
+CREATE FUNCTION run_without_socket(query text)
+RETURNS bigint LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'etcdwatch_inject_run_without_socket';
+COMMENT ON FUNCTION run_without_socket IS 'run a query as a background worker would, and count its rows';

@@ -13,6 +13,7 @@
 
 #include "common/hashfn.h"
 #include "common/pg_prng.h"
+#include "executor/spi.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "postmaster/bgworker.h"
@@ -38,6 +39,7 @@ PG_FUNCTION_INFO_V1(etcdwatch_inject_detach);
 PG_FUNCTION_INFO_V1(etcdwatch_inject_waiting);
 PG_FUNCTION_INFO_V1(etcdwatch_inject_advance_clock);
 PG_FUNCTION_INFO_V1(etcdwatch_inject_corked);
+PG_FUNCTION_INFO_V1(etcdwatch_inject_run_without_socket);
 
 #define MODULE_NAME "etcdwatch_inject"
 #define MAX_ATTACHMENTS 64
@@ -407,6 +409,25 @@ etcdwatch_inject_corked(PG_FUNCTION_ARGS)
 	if (getsockopt(client_socket(), IPPROTO_TCP, TCP_CORK, &corked, &size) != 0)
 		elog(ERROR, "could not ask the client's socket: %m");
 	PG_RETURN_BOOL(corked != 0);
+}
+
+/* As in a background worker whose rows go to a queue.  The query must not fail. */
+Datum
+etcdwatch_inject_run_without_socket(PG_FUNCTION_ARGS)
+{
+	DestReceiver remote = *None_Receiver;
+	struct Port *port = MyProcPort;
+	uint64 rows;
+
+	remote.mydest = DestRemote;
+	SPI_connect();
+	MyProcPort = NULL;
+	(void) SPI_execute_extended(text_to_cstring(PG_GETARG_TEXT_PP(0)),
+								&(SPIExecuteOptions){.dest = &remote});
+	MyProcPort = port;
+	rows = SPI_processed;
+	SPI_finish();
+	PG_RETURN_INT64((int64) rows);
 }
 
 static void

@@ -103,4 +103,14 @@ SELECT put('/a', 'replica');
 RESET session_replication_role;
 SELECT emits('put /a=replica', 'put does not depend on session_replication_role');
 
+-- Storage
+
+CREATE FUNCTION toast_bytes() RETURNS bigint RETURN
+    (SELECT pg_relation_size(reltoastrelid) FROM pg_class WHERE oid = 'etcdwatch.history'::regclass);
+SELECT toast_bytes() AS toast_before \gset
+SELECT count(put('/registry/pods/default/a-name-of-the-usual-length-' || i, value))
+FROM generate_series(1, 200) AS i,
+     (SELECT string_agg(md5(n::text), '') AS value FROM generate_series(1, 100) AS n) AS page;
+SELECT is(toast_bytes(), :toast_before::bigint, 'a key and a value of 3 kB stay in their row');
+
 SELECT finish();

@@ -24,6 +24,10 @@ for my $case (
 	[ 'a batch of events', q{SELECT bool_and(inject.corked()) FROM watch('/k/', 0)}, 't' ],
 	[ 'a large value', q{SELECT inject.corked() FROM get('/large')}, 't' ],
 	[ 'a small value', q{SELECT inject.corked() FROM get('/k/1')}, 'f' ],
+	[
+		'a process without a socket',
+		q{SELECT inject.run_without_socket('SELECT * FROM range()')}, 901
+	],
 	[ 'a result that stays in the server', 'SELECT nested()', 'f' ],
 	[ 'an error', q{SAVEPOINT s; SELECT key::int FROM range('/k/'); ROLLBACK TO s}, '22P02' ]
   )

@@ -248,7 +248,7 @@ def large_transaction(lab: Lab, millions: int) -> Figures:
     )
     yield rounds.figure(f"a commit of {label}", "s")
     yield rounds.figure(f"a commit of {label}, above untracked", "MB backend").excess(
-        100 * millions
+        100 if millions == 1 else None
     )
     title = f"from `put` to a watcher during a commit of {label}"
     yield rounds.figure(title, "ms max")

@@ -16,8 +16,7 @@
 #define ROW_OVERHEAD 64
 #define LARGE_RESULT_BYTES (24 * 1024)
 
-/* A batch of 4 MB, which is the default of watch(), would not fit the default work_mem.
- */
+/* The default work_mem would not hold the default batch of watch(). */
 #define MIN_PAGE_KB (6 * 1024)
 #define PAGE_BLOCK_BYTES ((Size) 256 * 1024)
 
@@ -118,11 +117,27 @@ arg_timeout(FunctionCallInfo fcinfo, int n)
 	return timeout < (double) NEVER ? (int64) timeout : NEVER;
 }
 
+/*
+ * glibc returns freed memory to the kernel above a threshold, which starts low
+ * and rises with the largest block that was ever freed.  Left low, it makes each
+ * page of keys and each batch of puts fault its memory in anew.
+ */
+static void
+raise_trim_threshold(void)
+{
+	static bool raised = false;
+
+	if (!raised)
+		pfree(palloc((Size) 4 * 1024 * 1024));
+	raised = true;
+}
+
 void
 call_begin_write(const char *function)
 {
 	PreventCommandDuringRecovery(function);
 	PreventCommandIfReadOnly(function);
+	raise_trim_threshold();
 }
 
 Datum
@@ -154,6 +169,7 @@ result_begin_page(ResultSet *result, FunctionCallInfo fcinfo)
 	FmgrInfo *call = fcinfo->flinfo;
 	MemoryContext caller;
 
+	raise_trim_threshold();
 	result_begin(result, fcinfo);
 	if (call->fn_extra == NULL)
 		call->fn_extra =

@@ -16,9 +16,9 @@
 
 /* The key may have been put with another lease since it was listed. */
 static bool
-is_attached_to(const PlainKey *plain, int64 lease)
+is_attached_to(const PlainKey *plain, void *lease)
 {
-	return plain->lease == lease;
+	return plain->lease == *(int64 *) lease;
 }
 
 /* Returns false if the key, or a commit that is fenced by it, is in the way. */
@@ -29,7 +29,7 @@ take_key(int64 lease, text *key, bool wait, bool delete)
 	Probe probe;
 
 	plain_open(&plain, key, RowExclusiveLock);
-	probe = plain_claim(&plain, wait, is_attached_to, lease);
+	probe = plain_claim(&plain, wait, is_attached_to, &lease);
 	if (probe == ROW_FOUND)
 	{
 		if (delete)

@@ -205,9 +205,9 @@ etcdwatch_lock(PG_FUNCTION_ARGS)
 }
 
 static bool
-is_held_by(const PlainKey *plain, int64 lease)
+is_held_by(const PlainKey *plain, void *lease)
 {
-	return plain->token != 0 && plain->lease == lease;
+	return plain->token != 0 && plain->lease == *(int64 *) lease;
 }
 
 Datum
@@ -228,7 +228,7 @@ etcdwatch_unlock(PG_FUNCTION_ARGS)
 		PG_RETURN_BOOL(false);
 
 	plain_open(&plain, name, RowExclusiveLock);
-	held = plain_claim(&plain, true, is_held_by, lease) == ROW_FOUND;
+	held = plain_claim(&plain, true, is_held_by, &lease) == ROW_FOUND;
 	if (held)
 	{
 		key_delete_locked(&plain);

@@ -45,24 +45,22 @@ key_refuse_if_tracked(text *key)
 }
 
 static bool
-is_no_lock(const PlainKey *plain, int64 unused)
+refuse_if_lock(const PlainKey *plain, void *arg)
 {
-	return plain->token == 0;
-}
-
-/* Returns false if the key is absent, and so not locked. */
-static bool
-lock_existing(PlainKey *plain)
-{
-	bool found = plain_claim(plain, true, is_no_lock, 0) == ROW_FOUND;
-
 	if (plain->token != 0)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("key \"%.*s\" is a lock that is held", KEY_ARGS(plain->key)),
 				 errhint("Use etcdwatch.try_lock() to change its value, and "
 						 "etcdwatch.unlock() to delete it.")));
-	return found;
+	return true;
+}
+
+/* Returns false if the key is absent, and so not locked. */
+static bool
+lock_existing(PlainKey *plain)
+{
+	return plain_claim(plain, true, refuse_if_lock, NULL) == ROW_FOUND;
 }
 
 /* Lock the key's row, or insert one.  Returns whether it existed. */

@@ -57,7 +57,9 @@ on_executor_run(EXECUTOR_RUN_PARAMETERS)
 	CommandDest destination = query->dest->mydest;
 	ReplyState outer = reply;
 
-	reply.to_client = destination == DestRemote || destination == DestRemoteExecute;
+	/* A background worker has no socket, but may send "remote" rows to a queue. */
+	reply.to_client =
+		MyProcPort && (destination == DestRemote || destination == DestRemoteExecute);
 	PG_TRY();
 	{
 		next_executor_run(EXECUTOR_RUN_ARGUMENTS);

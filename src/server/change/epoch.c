@@ -206,27 +206,11 @@ space_require_worker(Space *space)
 		report_no_worker(await_worker(space, has_worker_slot));
 }
 
-/*
- * glibc returns freed memory to the kernel above a threshold, which starts low
- * and rises with the largest block that was ever freed.  Left low, it makes each
- * page of keys and each batch of puts fault its memory in anew.
- */
-static void
-raise_trim_threshold(void)
-{
-	static bool raised = false;
-
-	if (!raised)
-		pfree(palloc((Size) 4 * 1024 * 1024));
-	raised = true;
-}
-
 /* This database's space, which stays for the rest of the transaction. */
 Space *
 space_current(void)
 {
 	shared_require();
-	raise_trim_threshold();
 	(void) store_try_pin();
 	return space_attach(store_require());
 }

@@ -150,7 +150,7 @@ recall_stored(Resolver *resolver, const Outcome *outcome, const Event *event,
 	if (resolver->has_history && history_finds_nothing(&resolver->history))
 		return false;
 
-	/* A whole table is compared with history itself, so that resync() repairs all. */
+	/* resync() compares the keys that it finds in history with history itself. */
 	if (outcome->swept || !recent_version(resolver->space, event->key, &recent) ||
 		(outcome->row && recent_may_equal(&recent, event->value)))
 		return false;
@@ -164,8 +164,7 @@ recall_stored(Resolver *resolver, const Outcome *outcome, const Event *event,
 	return true;
 }
 
-/* Find the key's newest version, if it has a live one, and whether a row still equals it.
- */
+/* Find the key's newest version, if that is live, and whether a row equals it. */
 static bool
 find_stored(Resolver *resolver, const Outcome *outcome, const Event *event,
 			Version *stored, bool *unchanged)

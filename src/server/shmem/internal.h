@@ -45,8 +45,7 @@ typedef struct Slot
 	SHARED_TEXT(MAX_KEY_BYTES) name;
 } Slot;
 
-/* What every commit looks at of every sleeper, apart from the slots so that it is dense.
- */
+/* What every commit reads of every sleeper, kept dense and so out of the slots. */
 typedef struct Sleeper
 {
 	Slot *slot;

@@ -46,8 +46,7 @@ stem_set(Stem *stem, const text *key, int size)
 		stem->hashes[i + 1] = hash_combine(stem->hashes[i], (uint8) VARDATA_ANY(key)[i]);
 }
 
-/* The range of the prefix "ab" ends at "ac", so its keys share one byte more than these.
- */
+/* The range of the prefix "ab" ends at "ac": its keys share more than its ends do. */
 static int
 range_stem_size(const KeyRange *range)
 {

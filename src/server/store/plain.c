@@ -67,13 +67,9 @@ plain_probe(PlainKey *plain, bool wait)
 	return probe;
 }
 
-/*
- * Find the key's row, and lock it if "wanted" says so.  Returns ROW_ABSENT also
- * for a row that is not wanted, whose fields are then left filled in.
- */
+/* Find and lock the key's row.  One that fails the test counts as absent. */
 Probe
-plain_claim(PlainKey *plain, bool wait,
-			bool (*wanted)(const PlainKey *plain, int64 lease), int64 lease)
+plain_claim(PlainKey *plain, bool wait, PlainTest test, void *arg)
 {
 	for (;;)
 	{
@@ -81,7 +77,7 @@ plain_claim(PlainKey *plain, bool wait,
 
 		if (probe != ROW_FOUND)
 			return probe;
-		if (!wanted(plain, lease))
+		if (!test(plain, arg))
 			return ROW_ABSENT;
 		if ((probe = plain_lock(plain, wait)) != ROW_ABSENT)
 			return probe;

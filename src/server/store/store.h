@@ -175,10 +175,11 @@ typedef struct PlainKey
 	StoreScan scan;
 } PlainKey;
 
+typedef bool (*PlainTest)(const PlainKey *plain, void *arg);
+
 extern void plain_open(PlainKey *plain, text *key, LOCKMODE mode);
 extern Probe plain_probe(PlainKey *plain, bool wait);
-extern Probe plain_claim(PlainKey *plain, bool wait,
-						 bool (*wanted)(const PlainKey *plain, int64 lease), int64 lease);
+extern Probe plain_claim(PlainKey *plain, bool wait, PlainTest test, void *arg);
 extern Probe plain_lock(PlainKey *plain, bool wait);
 extern bool plain_try_insert(PlainKey *plain, int64 lease);
 extern void plain_find_inserted(PlainKey *plain);

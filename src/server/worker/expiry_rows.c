@@ -157,8 +157,7 @@ nibble(Space *space, void *arg)
 		(Intent){.kind = INTENT_STRIP_LEASE, .space = space, .lease = expiring->terms});
 }
 
-/* Rows that were too slow to go all at once go in portions, and so in several revisions.
- */
+/* Rows too slow to go all at once go in portions, and so in several revisions. */
 static void
 take_turn(Space *space, Expiring *expiring)
 {
