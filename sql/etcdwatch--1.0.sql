@@ -31,7 +31,8 @@ CREATE TABLE history (
     key             text COLLATE "C" NOT NULL,
     value           text,
     PRIMARY KEY (ticket, key) WITH (deduplicate_items = off)
-) USING heap WITH (autovacuum_vacuum_scale_factor = 0.05, vacuum_truncate = off);
+) USING heap WITH (autovacuum_vacuum_scale_factor = 0.05, vacuum_truncate = off,
+                   autovacuum_analyze_threshold = 2000000000); -- no query is planned on it
 CREATE INDEX history_by_key ON history (key text_pattern_ops, ticket DESC)
     WITH (deduplicate_items = off);
 ALTER TABLE history ALTER key SET STORAGE MAIN, ALTER value SET STORAGE MAIN;

@@ -77,7 +77,7 @@ class Figure:
             "behind" if self.beside.startswith("etcd") and not self.reaches(1) else ""
         )
 
-    def alone(self, must: float) -> "Figure":
+    def alone(self, must: float | None) -> "Figure":
         """Our side only, against a limit."""
         return replace(self, beside="", other=None, must=must, aim=None)
 

@@ -48,14 +48,12 @@ stem_set(Stem *stem, const text *key, int size)
 
 /* The range of the prefix "ab" ends at "ac": its keys share more than its ends do. */
 static int
-range_stem_size(const KeyRange *range)
+range_stem_size(const text *low, const text *high)
 {
-	int size = range->high ? common_size(range->low, range->high) : 0;
+	int size = common_size(low, high);
 
-	if (size < Min(text_size(range->low), BOUND_BYTES) &&
-		text_size(range->high) == size + 1 &&
-		(uint8) VARDATA_ANY(range->high)[size] ==
-			(uint8) VARDATA_ANY(range->low)[size] + 1)
+	if (size < Min(text_size(low), BOUND_BYTES) && text_size(high) == size + 1 &&
+		(uint8) VARDATA_ANY(high)[size] == (uint8) VARDATA_ANY(low)[size] + 1)
 		size++;
 	return size;
 }
@@ -144,7 +142,8 @@ set_range(Slot *slot, Sleeper *sleeper, const KeyRange *range)
 		text_set(&slot->high.value, high, BOUND_BYTES);
 	slot->has_high = high != NULL;
 
-	stem_set(&stem, range->low, range_stem_size(range));
+	stem_set(&stem, range->low,
+			 range->high ? range_stem_size(range->low, range->high) : 0);
 	sleeper->has_range = true;
 	sleeper->stem_size = stem.size;
 	sleeper->stem_hash = stem.hashes[stem.size];
