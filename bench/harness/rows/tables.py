@@ -99,16 +99,18 @@ def compare_upserts(
     beside: str,
     other: Upserts,
     clients: int = 16,
+    rounds: int | None = None,
     **options: float,
 ) -> Rounds:
-    rounds = lab.compare(
+    compared = lab.compare(
         lambda: ours.turn(clients, **options),
         beside,
         lambda: other.turn(clients, **options),
+        rounds,
     )
     ours.audit()
     other.audit()
-    return rounds
+    return compared
 
 
 def upsert(lab: Lab) -> Figures:
@@ -164,7 +166,12 @@ def untracked(lab: Lab) -> Figures:
     loaded.sql(f"{create_table('other')}; {track('other')}")
     bare = lab.plain_database(lab.cluster({"shared_preload_libraries": ""}))
     ours, other = Upserts(loaded, ["t"], lab.keys), Upserts(bare, ["t"], lab.keys)
-    rounds = compare_upserts(lab, ours, "library not loaded", other)
+
+    # One round varies by ten times the margin, so there are many short ones.
+    many, seconds = 6 * lab.settings.rounds, lab.settings.seconds / 2
+    rounds = compare_upserts(
+        lab, ours, "library not loaded", other, rounds=many, seconds=seconds
+    )
     yield rounds.figure("untracked upsert, 16 clients", must=0.99, aim=1)
 
 
