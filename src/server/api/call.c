@@ -120,7 +120,7 @@ arg_timeout(FunctionCallInfo fcinfo, int n)
 /*
  * glibc returns freed memory to the kernel above a threshold, which starts low
  * and rises with the largest block that was ever freed.  Left low, it makes each
- * page of keys and each batch of puts fault its memory in anew.
+ * large result and each batch of puts fault its memory in anew.
  */
 static void
 raise_trim_threshold(void)
@@ -153,6 +153,7 @@ interval_datum(int64 microseconds)
 void
 result_begin(ResultSet *result, FunctionCallInfo fcinfo)
 {
+	raise_trim_threshold();
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	result->set = (ReturnSetInfo *) fcinfo->resultinfo;
 	result->count = 0;
@@ -169,7 +170,6 @@ result_begin_page(ResultSet *result, FunctionCallInfo fcinfo)
 	FmgrInfo *call = fcinfo->flinfo;
 	MemoryContext caller;
 
-	raise_trim_threshold();
 	result_begin(result, fcinfo);
 	if (call->fn_extra == NULL)
 		call->fn_extra =
