@@ -33,7 +33,8 @@ CREATE TABLE history (
     PRIMARY KEY (ticket, key) WITH (deduplicate_items = off)
 ) USING heap WITH (autovacuum_vacuum_scale_factor = 0.05, vacuum_truncate = off,
                    autovacuum_analyze_threshold = 2000000000); -- no query is planned on it
-CREATE INDEX history_by_key ON history (key text_pattern_ops, ticket DESC)
+CREATE INDEX history_versions
+    ON history (key text_pattern_ops, (2 * ticket + (version IS NULL)::int) DESC)
     WITH (deduplicate_items = off);
 ALTER TABLE history ALTER key SET STORAGE MAIN, ALTER value SET STORAGE MAIN;
 COMMENT ON TABLE history IS 'internal: every version of every key that is not yet reclaimed';

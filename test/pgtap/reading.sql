@@ -130,6 +130,28 @@ COMMIT;
 SELECT emits('put /b/0=mine, put /b/1=mine, delete /b/3, put /b/4=mine, '
              'delete /t/1, put /t/3={k: 3, v: a}', 'reading one''s changes does not use them up');
 
+-- Deleted keys, whose rows are not fetched once VACUUM has seen them
+
+SELECT count(put('/gone/' || i, '')) FROM generate_series(1000, 3999) AS i;
+SELECT revision() AS full \gset
+SELECT count(delete(key)) FROM range('/gone/1', max_rows => 10);
+SELECT revision() AS after_small \gset
+SELECT count(delete(key)) FROM range('/gone/', from_key => '/gone/2500');
+SELECT revision() AS after_large \gset
+SELECT put('/gone/1000', 'back'), put('/gone/3999', 'back');
+
+CREATE FUNCTION keys_at(revisions bigint[]) RETURNS bigint[]
+RETURN ARRAY(SELECT (SELECT count(*) FROM range('/gone/', at)) FROM unnest(revisions) AS at);
+\set revisions 'ARRAY[' :full ', ' :after_small ', ' :after_large ' - 1, ' :after_large ', NULL]'
+
+SELECT is(keys_at(:revisions), '{3000,2990,2990,1490,1492}', 'a delete counts from its revision on');
+CHECKPOINT;
+VACUUM history;
+SELECT is(keys_at(:revisions), '{3000,2990,2990,1490,1492}', '... also after VACUUM');
+REINDEX TABLE history;
+SELECT is(keys_at(:revisions), '{3000,2990,2990,1490,1492}', '... and by an index built anew');
+CALL skip_events();
+
 -- Other ways to call
 
 BEGIN READ ONLY;

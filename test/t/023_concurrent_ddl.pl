@@ -103,6 +103,9 @@ is(
 	'tracking, reindexing and rewriting under load lose no change'
 );
 
+is($db->outcome(q{CREATE INDEX foreign_index ON history (length(key)); SELECT put('/a', '')}),
+	'0A000', 'a write is refused rather than leave an index on an expression wrong');
+
 stop_ok($node);
 
 done_testing();

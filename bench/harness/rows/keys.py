@@ -6,7 +6,7 @@ from collections.abc import Callable
 from .. import etcd
 from ..figures import Figure, Rounds
 from ..lab import Figures, Lab
-from ..postgres import SYSV
+from ..postgres import SYSV, Database
 from ..processes import Results, mapped_memory, require, shared_memory
 from ..store import Option, Store
 
@@ -163,10 +163,15 @@ def hot_key(lab: Lab) -> Figures:
 
 def mostly_deleted(lab: Lab) -> Figures:
     stores = lab.filled_stores()
+    if isinstance(database := stores.get("ours"), Database):
+        database.sql("ALTER TABLE etcdwatch.history SET (autovacuum_enabled = off)")
     for store in stores.values():
         store.load("clear")
         store.defaults["stride"] = 100
         store.load("fill", count=-(-lab.keys // 100), batch=100, warmup=0)
+    rounds = lab.beside_etcd(stores, scan)
+    yield rounds.figure("keys of a paged load, 99% deleted, before VACUUM")
+    for store in stores.values():
         store.finish_setup()
     rounds = lab.beside_etcd(stores, scan)
     yield rounds.figure("keys of a paged load, 99% deleted", must=1)

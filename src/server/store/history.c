@@ -2,9 +2,10 @@
  * history.c
  *	  Writes versions of keys, and reads keys as of a revision.
  *
- * The index on (key, ticket DESC) shows each key's newest version first.  The
- * writers of one key follow each other, so its tickets are in the order of its
- * revisions, although tickets of different keys need not be.
+ * The index on (key, stamp DESC) shows each key's newest version first.  A stamp
+ * is the ticket and one more bit, which marks a delete.  The writers of one key
+ * follow each other, so its tickets are in the order of its revisions, although
+ * tickets of different keys need not be.
  */
 #include "postgres.h"
 
@@ -15,8 +16,13 @@
 enum
 {
 	BY_KEY_KEY,
-	BY_KEY_TICKET
+	BY_KEY_STAMP
 };
+
+/* As in the install script. */
+#define STAMP(ticket, is_delete) (2 * (ticket) + (is_delete))
+#define stamp_ticket(stamp) ((stamp) / 2)
+#define stamp_is_delete(stamp) ((stamp) % 2 != 0)
 
 /* A new descent costs about as much as this many steps in the index. */
 #define MAX_STEPS 100
@@ -54,7 +60,6 @@ fetch_version(HistoryCursor *cursor, text *key, Version *version)
 	if (version->revision > cursor->at_revision)
 		return false;
 
-	/* Of a delete, of which a range may pass many, nothing more is read. */
 	version->event = (Event){.key = key};
 	if (is_delete)
 		return true;
@@ -93,8 +98,8 @@ find_version(HistoryCursor *cursor, text *key, Version *version)
 	scan_reset(scan);
 	scan_where(scan, BY_KEY_KEY, BTEqualStrategyNumber, PointerGetDatum(key));
 	if (cursor->at_revision != NEVER)
-		scan_where_int(scan, BY_KEY_TICKET, BTLessEqualStrategyNumber,
-					   SMALL_TICKET(cursor->at_revision));
+		scan_where_int(scan, BY_KEY_STAMP, BTLessEqualStrategyNumber,
+					   STAMP(SMALL_TICKET(cursor->at_revision), true));
 	while (scan_next_entry(scan))
 	{
 		if (fetch_version(cursor, key, version))
@@ -181,6 +186,15 @@ skip_done_key(HistoryCursor *cursor)
 	descend(cursor, cursor->after_done);
 }
 
+/* Does the index alone show that the current entry is a delete which counts? */
+static bool
+is_known_delete(HistoryCursor *cursor, int64 stamp)
+{
+	return stamp_is_delete(stamp) && scan_entry_is_visible(&cursor->scan) &&
+		   ticket_revision(cursor->scan.snapshot, stamp_ticket(stamp)) <=
+			   cursor->at_revision;
+}
+
 /*
  * The next key that exists at the cursor's revision.  Only its one version is
  * fetched: the others are stepped over in the index or, if there are many,
@@ -195,6 +209,7 @@ history_next(HistoryCursor *cursor, Version *version)
 	while (scan_next_entry(scan))
 	{
 		text *key = scan_entry_text(scan, BY_KEY_KEY);
+		int64 stamp;
 		bool found;
 
 		if (key_compare(key, cursor->done) == 0)
@@ -207,13 +222,15 @@ history_next(HistoryCursor *cursor, Version *version)
 			continue;
 		}
 
-		if (scan_entry_int(scan, BY_KEY_TICKET) / 2 <= cursor->at_revision)
+		stamp = scan_entry_int(scan, BY_KEY_STAMP);
+		if (stamp_ticket(stamp) / 2 <= cursor->at_revision)
 		{
-			if (!fetch_version(cursor, cursor->done, version))
+			found = !is_known_delete(cursor, stamp);
+			if (found && !fetch_version(cursor, cursor->done, version))
 				continue;
+			if (found)
+				scan_prefetch_next_row(scan);
 			text_set(cursor->done, key, MAX_KEY_BYTES);
-			scan_prefetch_next_row(scan);
-			found = true;
 		}
 		else if (++steps > MAX_STEPS)
 		{
@@ -274,6 +291,7 @@ history_write(int64 ticket, const Event *events, int count, const Commit *commit
 		row_set_int(&rows[i], HISTORY_REPLACES, events[i].replaces);
 		row_set_pointer(&rows[i], HISTORY_KEY, events[i].key);
 		row_set_pointer(&rows[i], HISTORY_VALUE, events[i].value);
+		rows[i].expression = Int64GetDatum(STAMP(ticket, events[i].version == 0));
 	}
 	if (commit)
 		row_set_commit(&rows[0], HISTORY_COMMIT, commit);

@@ -37,7 +37,7 @@ static const struct
 	const char *name;
 } index_list[STORE_INDEX_COUNT] = {
 	[HISTORY_BY_TICKET] = {HISTORY, "history_pkey"},
-	[HISTORY_BY_KEY] = {HISTORY, "history_by_key"},
+	[HISTORY_BY_KEY] = {HISTORY, "history_versions"},
 	[COMMITS_BY_REVISION] = {COMMITS, "commits_pkey"},
 	[COMMITS_BY_TICKET] = {COMMITS, "commits_ticket_key"},
 	[EPOCHS_BY_REVISION] = {EPOCHS, "epochs_pkey"},
@@ -189,12 +189,12 @@ store_open_table_of(StoreIndex index, LOCKMODE mode)
 	return store_open(index_list[index].table, mode);
 }
 
-/* The index's table must be open. */
-Relation
-store_open_index(StoreIndex index)
+/* The index's table must be locked. */
+Oid
+store_index_oid(StoreIndex index)
 {
 	(void) store_require();
-	return index_open(installed.indexes[index], AccessShareLock);
+	return installed.indexes[index];
 }
 
 /* Did this transaction create the extension? */

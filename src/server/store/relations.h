@@ -80,7 +80,7 @@ enum { CHANNEL_NAME, CHANNEL_PREFIX, CHANNEL_OWNER };
 extern Oid store_table_oid(StoreTable table);
 extern Relation store_open(StoreTable table, LOCKMODE mode);
 extern Relation store_open_table_of(StoreIndex index, LOCKMODE mode);
-extern Relation store_open_index(StoreIndex index);
+extern Oid store_index_oid(StoreIndex index);
 extern void store_announce_change(StoreTable table);
 
 /* Something that a backend has read from one table, and keeps until that changes. */
@@ -99,6 +99,7 @@ typedef struct Row
 {
 	Datum values[MAX_COLUMNS];
 	bool set[MAX_COLUMNS];
+	Datum expression; /* in history: what history_versions has after the key */
 } Row;
 
 static inline void
@@ -152,6 +153,7 @@ extern void scan_read_entries(StoreScan *scan);
 extern void scan_reset(StoreScan *scan);
 extern bool scan_next(StoreScan *scan);
 extern bool scan_next_entry(StoreScan *scan);
+extern bool scan_entry_is_visible(StoreScan *scan);
 extern bool scan_fetch(StoreScan *scan);
 extern void scan_prefetch_next_row(StoreScan *scan);
 extern bool scan_row_in_doubt(StoreScan *scan);

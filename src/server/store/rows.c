@@ -20,6 +20,27 @@
 
 #include "store/relations.h"
 
+/* Our one expression is also in the copy that REINDEX CONCURRENTLY builds. */
+static bool
+can_maintain(Relation index)
+{
+	Relation ours;
+	bool same;
+
+	if (index->rd_rel->relam != BTREE_AM_OID)
+		return false;
+	if (RelationGetRelid(index) == store_index_oid(HISTORY_BY_KEY) ||
+		heap_attisnull(index->rd_indextuple, Anum_pg_index_indexprs, NULL))
+		return true;
+	if (index->rd_index->indrelid != store_table_oid(HISTORY))
+		return false;
+
+	ours = index_open(store_index_oid(HISTORY_BY_KEY), AccessShareLock);
+	same = equal(RelationGetIndexExpressions(index), RelationGetIndexExpressions(ours));
+	index_close(ours, NoLock);
+	return same;
+}
+
 static void
 open_indexes(RowWriter *writer, Relation table)
 {
@@ -32,7 +53,7 @@ open_indexes(RowWriter *writer, Relation table)
 	{
 		Relation index = index_open(lfirst_oid(cell), RowExclusiveLock);
 
-		if (index->rd_rel->relam != BTREE_AM_OID || RelationGetIndexExpressions(index))
+		if (!can_maintain(index))
 			ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 							errmsg("etcdwatch cannot maintain index \"%s\"",
 								   RelationGetRelationName(index)),
@@ -89,17 +110,20 @@ index_row(RowWriter *writer, const Row *row, ItemPointer tid, bool check)
 		Datum values[INDEX_MAX_KEYS];
 		bool nulls[INDEX_MAX_KEYS];
 
+		for (int i = 0; i < form->indnatts; i++)
+		{
+			int column = form->indkey.values[i] - 1;
+
+			values[i] = column < 0 ? row->expression : row->values[column];
+			nulls[i] = column >= 0 && !row->set[column];
+		}
+
 		/* The one partial index, on plain keys' leases, leaves out NULL. */
 		if (!form->indisready ||
-			(!row->set[form->indkey.values[0] - 1] &&
+			(nulls[0] &&
 			 !heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL)))
 			continue;
 
-		for (int i = 0; i < form->indnatts; i++)
-		{
-			values[i] = row->values[form->indkey.values[i] - 1];
-			nulls[i] = !row->set[form->indkey.values[i] - 1];
-		}
 		if (!index_insert(index, values, nulls, tid, writer->table,
 						  checked ? UNIQUE_CHECK_PARTIAL : UNIQUE_CHECK_NO, false,
 						  NULL) &&

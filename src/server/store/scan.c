@@ -11,6 +11,7 @@
 #include "access/detoast.h"
 #include "access/table.h"
 #include "access/tableam.h"
+#include "access/visibilitymap.h"
 #include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
@@ -32,6 +33,7 @@ open_relations(StoreScan *scan, StoreIndex index, LOCKMODE mode)
 	scan->index = NULL;
 	scan->slot = table_slot_create(scan->table, NULL);
 	scan->descriptor = NULL;
+	scan->visibility_map = InvalidBuffer;
 	scan->snapshot = NULL;
 	scan->direction = ForwardScanDirection;
 	scan->reads_entries = false;
@@ -42,7 +44,7 @@ static Relation
 scan_index(StoreScan *scan)
 {
 	if (scan->index == NULL)
-		scan->index = store_open_index(scan->index_id);
+		scan->index = index_open(store_index_oid(scan->index_id), AccessShareLock);
 	return scan->index;
 }
 
@@ -178,6 +180,18 @@ scan_next_entry(StoreScan *scan)
 	found = index_getnext_tid(scan->descriptor, scan->direction) != NULL;
 	MemoryContextSwitchTo(caller);
 	return found;
+}
+
+/*
+ * Is the entry's row known to be visible without a look at it?  As in an
+ * index-only scan, this needs scan_read_entries(), which keeps VACUUM away.
+ */
+bool
+scan_entry_is_visible(StoreScan *scan)
+{
+	return VM_ALL_VISIBLE(scan->table,
+						  ItemPointerGetBlockNumber(&scan->descriptor->xs_heaptid),
+						  &scan->visibility_map);
 }
 
 /* Fetch the entry's row, if the scan can see it. */
@@ -364,6 +378,8 @@ scan_end(StoreScan *scan)
 	ExecDropSingleTupleTableSlot(scan->slot);
 	if (scan->descriptor)
 		index_endscan(scan->descriptor);
+	if (BufferIsValid(scan->visibility_map))
+		ReleaseBuffer(scan->visibility_map);
 	if (scan->snapshot)
 		UnregisterSnapshot(scan->snapshot);
 	if (scan->index)

@@ -32,6 +32,7 @@ typedef struct StoreScan
 	Relation index; /* opened when it is first needed */
 	IndexScanDesc descriptor;
 	TupleTableSlot *slot;
+	Buffer visibility_map;
 	Snapshot snapshot;	  /* registered; NULL in a dirty scan */
 	SnapshotData special; /* the dirty one, or one that takes no predicate locks */
 	ScanKeyData keys[4];
