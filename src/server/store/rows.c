@@ -108,7 +108,7 @@ index_row(RowWriter *writer, const Row *row, ItemPointer tid, bool check)
 		Form_pg_index form = index->rd_index;
 		bool checked = check && form->indisprimary;
 		Datum values[INDEX_MAX_KEYS];
-		bool nulls[INDEX_MAX_KEYS];
+		bool nulls[INDEX_MAX_KEYS] = {0};
 
 		for (int i = 0; i < form->indnatts; i++)
 		{
