@@ -108,7 +108,9 @@ SELECT is_empty($$SELECT FROM pg_trigger WHERE tgrelid IN ('t'::regclass, 'part'
 
 -- CREATE EXTENSION
 
+CREATE ACCESS METHOD other TYPE TABLE HANDLER heap_tableam_handler;
 BEGIN;
+SET LOCAL default_table_access_method = other;
 CREATE EXTENSION etcdwatch;
 SELECT etcdwatch.track('t');
 SELECT etcdwatch.put('/b', '', etcdwatch.lease_grant('1 day'));
@@ -120,5 +122,9 @@ SELECT ok(etcdwatch.revision() > :old, 'revisions go on rising');
 SELECT throws_ok(format($$SELECT etcdwatch.watch('', %s)$$, :old), 'WL001', NULL,
                  'a cursor from the dropped extension is refused');
 SELECT throws_ok('SELECT etcdwatch.lease_renew(1)', 'WL003', NULL, 'and its leases are gone');
+
+SELECT is(array_agg(DISTINCT amname), '{heap}', 'its tables are heaps, whatever the default')
+FROM pg_class JOIN pg_am ON pg_am.oid = relam
+WHERE relnamespace = 'etcdwatch'::regnamespace AND relkind = 'r';
 
 SELECT finish();

@@ -145,4 +145,13 @@ CALL skip_events();
 UPDATE toasted SET noise = noise || '', k = k || '';
 SELECT emits('', 'storing an equal value anew is no event');
 
+CREATE TABLE escaped (k serial PRIMARY KEY, v text);
+SELECT track('escaped', '/escaped/');
+INSERT INTO escaped (v)
+SELECT overlay(repeat('é', 50) PLACING special FROM at)
+FROM generate_series(1, 50) AS at, unnest(ARRAY['"', '\', chr(1), chr(31), ' ']) AS special;
+SELECT is(count(*) FILTER (WHERE value = to_jsonb(t)::text), 250::bigint,
+          'a character is escaped wherever it stands in a long text')
+FROM escaped t, get('/escaped/' || k);
+
 SELECT finish();

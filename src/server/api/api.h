@@ -28,10 +28,11 @@ extern int64 arg_int(FunctionCallInfo fcinfo, int n, const char *name);
 extern int64 arg_at_least(FunctionCallInfo fcinfo, int n, const char *name, int64 least);
 extern int64 arg_optional(FunctionCallInfo fcinfo, int n, const char *name, int64 least);
 extern int64 arg_timeout(FunctionCallInfo fcinfo, int n);
+extern void call_keep_heap(void);
 extern void call_begin_write(const char *function);
 extern Datum interval_datum(int64 microseconds);
 
-/* A row of a set-returning function.  Columns are added in order. */
+/* result.c.  The columns of a row are added in order. */
 typedef struct ResultSet
 {
 	ReturnSetInfo *set;

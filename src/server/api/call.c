@@ -1,24 +1,14 @@
 /*
  * call.c
- *	  Checks the arguments of SQL functions, and builds their results.
+ *	  Checks the arguments of SQL functions.
  */
 #include "postgres.h"
 
 #include "access/detoast.h"
 #include "miscadmin.h"
-#include "utils/memutils.h"
 #include "utils/timestamp.h"
-#include "utils/tuplestore.h"
 
 #include "api/api.h"
-
-/* About what a row takes in a reply beside its text, and what is several packets. */
-#define ROW_OVERHEAD 64
-#define LARGE_RESULT_BYTES (24 * 1024)
-
-/* The default work_mem would not hold the default batch of watch(). */
-#define MIN_PAGE_KB (6 * 1024)
-#define PAGE_BLOCK_BYTES ((Size) 256 * 1024)
 
 void
 arg_require(FunctionCallInfo fcinfo, int n, const char *name)
@@ -122,8 +112,8 @@ arg_timeout(FunctionCallInfo fcinfo, int n)
  * and rises with the largest block that was ever freed.  Left low, it makes each
  * large result and each batch of puts fault its memory in anew.
  */
-static void
-raise_trim_threshold(void)
+void
+call_keep_heap(void)
 {
 	static bool raised = false;
 
@@ -137,7 +127,7 @@ call_begin_write(const char *function)
 {
 	PreventCommandDuringRecovery(function);
 	PreventCommandIfReadOnly(function);
-	raise_trim_threshold();
+	call_keep_heap();
 }
 
 Datum
@@ -147,51 +137,4 @@ interval_datum(int64 microseconds)
 
 	interval->time = microseconds;
 	return IntervalPGetDatum(interval);
-}
-
-/* The rows go to a tuplestore, so that a large result spills to disk. */
-void
-result_begin(ResultSet *result, FunctionCallInfo fcinfo)
-{
-	raise_trim_threshold();
-	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
-	result->set = (ReturnSetInfo *) fcinfo->resultinfo;
-	result->count = 0;
-	result->bytes = 0;
-}
-
-/*
- * The same for pages of keys and batches of events, which should not spill.  Before
- * PostgreSQL 18 a tuplestore would round each row's memory up to a power of two.
- */
-void
-result_begin_page(ResultSet *result, FunctionCallInfo fcinfo)
-{
-	FmgrInfo *call = fcinfo->flinfo;
-	MemoryContext caller;
-
-	result_begin(result, fcinfo);
-	if (call->fn_extra == NULL)
-		call->fn_extra =
-			GenerationContextCreate(call->fn_mcxt, "etcdwatch page", 0,
-									ALLOCSET_DEFAULT_INITSIZE, PAGE_BLOCK_BYTES);
-	tuplestore_end(result->set->setResult);
-	caller = MemoryContextSwitchTo(call->fn_extra);
-	result->set->setResult =
-		tuplestore_begin_heap((result->set->allowedModes & SFRM_Materialize_Random) != 0,
-							  false, Max(work_mem, MIN_PAGE_KB));
-	MemoryContextSwitchTo(caller);
-}
-
-void
-result_send(ResultSet *result)
-{
-	if (result->count != result->set->setDesc->natts)
-		elog(ERROR, "the etcdwatch library does not match its SQL definitions");
-	tuplestore_putvalues(result->set->setResult, result->set->setDesc, result->values,
-						 result->nulls);
-	result->count = 0;
-	result->bytes += ROW_OVERHEAD;
-	if (result->bytes > LARGE_RESULT_BYTES)
-		reply_expect_large();
 }

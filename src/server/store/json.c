@@ -223,6 +223,7 @@ append_text(StringInfo out, const text *value)
 {
 	const uint8 *bytes = (const uint8 *) VARDATA_ANY(value);
 	int size = text_size(value);
+
 	if (needs_escaping(bytes, size))
 	{
 		escape_json(out, text_to_cstring(value));

@@ -1,0 +1,68 @@
+/*
+ * result.c
+ *	  Builds the results of set-returning functions.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+#include "utils/tuplestore.h"
+
+#include "api/api.h"
+
+/* About what a row takes in a reply, beside its text. */
+#define ROW_OVERHEAD 64
+
+/* A smaller reply is too few packets for corking the socket to pay. */
+#define LARGE_RESULT_BYTES (24 * 1024)
+
+/* The default work_mem would not hold the default batch of watch(). */
+#define MIN_PAGE_KB (6 * 1024)
+#define PAGE_BLOCK_BYTES ((Size) 256 * 1024)
+
+/* The rows go to a tuplestore, so that a large result spills to disk. */
+void
+result_begin(ResultSet *result, FunctionCallInfo fcinfo)
+{
+	call_keep_heap();
+	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
+	result->set = (ReturnSetInfo *) fcinfo->resultinfo;
+	result->count = 0;
+	result->bytes = 0;
+}
+
+/*
+ * The same for pages of keys and batches of events, which should not spill.  Before
+ * PostgreSQL 18 a tuplestore would round each row's memory up to a power of two.
+ */
+void
+result_begin_page(ResultSet *result, FunctionCallInfo fcinfo)
+{
+	FmgrInfo *call = fcinfo->flinfo;
+	MemoryContext caller;
+
+	result_begin(result, fcinfo);
+	if (call->fn_extra == NULL)
+		call->fn_extra =
+			GenerationContextCreate(call->fn_mcxt, "etcdwatch page", 0,
+									ALLOCSET_DEFAULT_INITSIZE, PAGE_BLOCK_BYTES);
+	tuplestore_end(result->set->setResult);
+	caller = MemoryContextSwitchTo(call->fn_extra);
+	result->set->setResult =
+		tuplestore_begin_heap((result->set->allowedModes & SFRM_Materialize_Random) != 0,
+							  false, Max(work_mem, MIN_PAGE_KB));
+	MemoryContextSwitchTo(caller);
+}
+
+void
+result_send(ResultSet *result)
+{
+	if (result->count != result->set->setDesc->natts)
+		elog(ERROR, "the etcdwatch library does not match its SQL definitions");
+	tuplestore_putvalues(result->set->setResult, result->set->setDesc, result->values,
+						 result->nulls);
+	result->count = 0;
+	result->bytes += ROW_OVERHEAD;
+	if (result->bytes > LARGE_RESULT_BYTES)
+		reply_expect_large();
+}
