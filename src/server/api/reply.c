@@ -30,7 +30,9 @@ static void
 set_cork(int on)
 {
 #ifdef TCP_CORK
-	(void) setsockopt(client_socket(), IPPROTO_TCP, TCP_CORK, &on, sizeof(on));
+	/* A background worker has no socket, but may send "remote" rows to a queue. */
+	if (MyProcPort)
+		(void) setsockopt(client_socket(), IPPROTO_TCP, TCP_CORK, &on, sizeof(on));
 #endif
 	reply.corked = on;
 }
@@ -57,9 +59,7 @@ on_executor_run(EXECUTOR_RUN_PARAMETERS)
 	CommandDest destination = query->dest->mydest;
 	ReplyState outer = reply;
 
-	/* A background worker has no socket, but may send "remote" rows to a queue. */
-	reply.to_client =
-		MyProcPort && (destination == DestRemote || destination == DestRemoteExecute);
+	reply.to_client = destination == DestRemote || destination == DestRemoteExecute;
 	PG_TRY();
 	{
 		next_executor_run(EXECUTOR_RUN_ARGUMENTS);
