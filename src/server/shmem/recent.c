@@ -74,6 +74,12 @@ recent_initialize(void)
 		SpinLockInit(&nth_bucket(i)->mutex);
 }
 
+static bool
+is_cacheable(const text *key)
+{
+	return text_size(key) <= MAX_RECENT_KEY && bucket_count() > 0;
+}
+
 /* The key's entry, with *locked to release afterwards; or NULL, and nothing is held. */
 static Entry *
 lock_entry(const Space *space, const text *key, bool create, Bucket **locked)
@@ -85,7 +91,7 @@ lock_entry(const Space *space, const text *key, bool create, Bucket **locked)
 	Entry *ways;
 	Entry *entry;
 
-	if (size > MAX_RECENT_KEY || bucket_count() == 0)
+	if (!is_cacheable(key))
 		return NULL;
 	hash = hash_bytes_extended((const unsigned char *) VARDATA_ANY(key), size, space->id);
 	tag = (uint16) (hash >> 48);
@@ -184,7 +190,8 @@ recent_enter(const Space *space, int64 revision, const EventSet *set)
 			.version = event->version,
 			.lease = event->lease,
 			.value_size = text_size(event->value),
-			.checksum = event->value ? checksum(event->value) : 0,
+			.checksum =
+				event->value && is_cacheable(event->key) ? checksum(event->value) : 0,
 		};
 		Bucket *bucket;
 		Entry *entry = lock_entry(space, event->key, true, &bucket);

@@ -108,6 +108,14 @@ find_version(HistoryCursor *cursor, text *key, Version *version)
 	return false;
 }
 
+static void
+descend(StoreScan *scan, const KeyRange *range)
+{
+	scan_reset(scan);
+	scan_read_entries(scan);
+	scan_where_in(scan, BY_KEY_KEY, range);
+}
+
 /* Remember how far the index is empty after a key. */
 static void
 measure_gap(HistoryCursor *cursor, text *key)
@@ -121,9 +129,7 @@ measure_gap(HistoryCursor *cursor, text *key)
 		pfree(cursor->gap.high);
 	cursor->gap = (KeyRange){key_successor(key), NULL};
 
-	scan_reset(scan);
-	scan_read_entries(scan);
-	scan_where_in(scan, BY_KEY_KEY, &cursor->gap);
+	descend(scan, &cursor->gap);
 	if (scan_next_entry(scan))
 		cursor->gap.high = text_copy(scan_entry_text(scan, BY_KEY_KEY));
 	MemoryContextSwitchTo(caller);
@@ -154,15 +160,6 @@ history_finds_nothing(const HistoryCursor *cursor)
 	return cursor->misses >= MISSES_BEFORE_GAP;
 }
 
-static void
-descend(HistoryCursor *cursor, text *from)
-{
-	cursor->range.low = from;
-	scan_reset(&cursor->scan);
-	scan_read_entries(&cursor->scan);
-	scan_where_in(&cursor->scan, BY_KEY_KEY, &cursor->range);
-}
-
 /* Prepare history_next() to walk a range. */
 void
 history_seek(HistoryCursor *cursor, const KeyRange *range)
@@ -171,7 +168,7 @@ history_seek(HistoryCursor *cursor, const KeyRange *range)
 	cursor->done = palloc(VARHDRSZ + MAX_KEY_BYTES);
 	cursor->after_done = palloc(VARHDRSZ + MAX_KEY_BYTES + 1);
 	SET_VARSIZE(cursor->done, VARHDRSZ);
-	descend(cursor, range->low);
+	descend(&cursor->scan, range);
 }
 
 /* Descend anew, to the key after the one that is done. */
@@ -183,7 +180,8 @@ skip_done_key(HistoryCursor *cursor)
 	text_set(cursor->after_done, cursor->done, MAX_KEY_BYTES);
 	VARDATA(cursor->after_done)[size] = '\0';
 	SET_VARSIZE(cursor->after_done, VARHDRSZ + size + 1);
-	descend(cursor, cursor->after_done);
+	cursor->range.low = cursor->after_done;
+	descend(&cursor->scan, &cursor->range);
 }
 
 /* Does the index alone show that the current entry is a delete which counts? */

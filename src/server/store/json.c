@@ -259,6 +259,9 @@ append_scalar(StringInfo out, JsonWriter *writer, Datum value)
 		case BOOLOID:
 			appendStringInfoString(out, DatumGetBool(value) ? "true" : "false");
 			break;
+		case INT2OID:
+			append_integer(out, DatumGetInt16(value));
+			break;
 		case INT4OID:
 			append_integer(out, DatumGetInt32(value));
 			break;
@@ -269,7 +272,6 @@ append_scalar(StringInfo out, JsonWriter *writer, Datum value)
 		case VARCHAROID:
 			append_text(out, DatumGetTextPP(value));
 			break;
-		case INT2OID:
 		case FLOAT4OID:
 		case FLOAT8OID:
 		case NUMERICOID:
