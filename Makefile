@@ -1,4 +1,4 @@
-# Builds the extension with PGXS, then the library and the command.
+# Builds the extension with PGXS, then the library, the command and the gateway.
 # CONTRIBUTING.md describes the targets and variables.
 
 PG_CONFIG ?= pg_config
@@ -12,9 +12,12 @@ EXTRA_CLEAN = .build-flags tmp_check
 
 # The extension needs nothing but PostgreSQL, so it is built even where the clients cannot be.
 CLIENT_HEADERS = jansson.h uthash.h bsd/sys/tree.h sys/epoll.h
-HAVE_CLIENT_HEADERS = $(shell $(CC) -E $(CLIENT_HEADERS:%=-include %) -x c /dev/null >/dev/null 2>&1 && echo yes)
-CLIENT_DIRS = $(if $(HAVE_CLIENT_HEADERS),src/client src/cli,$(warning \
-	leaving out the library and the command: they need the headers $(CLIENT_HEADERS)))
+GATEWAY_HEADERS = event2/event.h nghttp2/nghttp2.h http_parser.h openssl/ssl.h protobuf-c/protobuf-c.h
+have_headers = $(shell $(CC) -E $(1:%=-include %) -x c /dev/null >/dev/null 2>&1 && echo yes)
+CLIENT_DIRS = $(if $(call have_headers,$(CLIENT_HEADERS)),src/client src/cli $(GATEWAY_DIR),$(warning \
+	leaving out the library, the command and the gateway: they need the headers $(CLIENT_HEADERS)))
+GATEWAY_DIR = $(if $(and $(call have_headers,$(GATEWAY_HEADERS)),$(shell command -v protoc-c)),src/gateway,$(warning \
+	leaving out the gateway: it needs protoc-c and the headers $(GATEWAY_HEADERS)))
 TEST_DIRS = test/inject test/client test/robustness
 BENCH_DIRS = bench
 
