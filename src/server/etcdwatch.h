@@ -26,6 +26,9 @@
 /* Later than any time, and higher than any revision. */
 #define NEVER PG_INT64_MAX
 
+/* The shared state of one database; see shmem/shmem.h. */
+typedef struct Space Space;
+
 /* settings.c */
 extern int log_size_kb;
 extern int key_cache_size_kb;

@@ -10,6 +10,7 @@
 #include "storage/ipc.h"
 #include "tcop/utility.h"
 
+#include "api/ddl.h"
 #include "worker/worker.h"
 
 PG_MODULE_MAGIC;
@@ -141,7 +142,7 @@ _PG_init(void)
 		return;
 
 	commit_init();
-	reply_init();
+	cork_init();
 	launcher_register();
 
 	next_shmem_request = shmem_request_hook;

@@ -130,6 +130,18 @@ call_begin_write(const char *function)
 	call_keep_heap();
 }
 
+/* What every write to plain keys or locks checks first. */
+Space *
+call_begin_key_write(const char *function, const KeyRange *range)
+{
+	Space *space;
+
+	call_begin_write(function);
+	space = space_ready();
+	rights_to_write(range);
+	return space;
+}
+
 Datum
 interval_datum(int64 microseconds)
 {

@@ -22,7 +22,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "api/api.h"
+#include "api/ddl.h"
 
 static DdlStatement *running = NULL;
 

@@ -10,7 +10,7 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
-#include "api/api.h"
+#include "api/ddl.h"
 
 void
 follow_refuse_trigger_change(const char *table)

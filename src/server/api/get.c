@@ -58,9 +58,12 @@ etcdwatch_get(PG_FUNCTION_ARGS)
 
 	if (arg_bool(fcinfo, 2, "for_update"))
 	{
+		KeyRange range = range_of_key(key);
+
 		if (at_revision != LATEST)
 			ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 							errmsg("for_update cannot be used with at_revision")));
+		(void) call_begin_key_write("etcdwatch.get() with for_update", &range);
 		key_lock_for_update(key);
 	}
 	result_begin(&result, fcinfo);

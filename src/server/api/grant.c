@@ -9,7 +9,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "api/api.h"
+#include "api/ddl.h"
 
 PG_FUNCTION_INFO_V1(etcdwatch_grant_prefix);
 PG_FUNCTION_INFO_V1(etcdwatch_revoke_prefix);

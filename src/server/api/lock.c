@@ -1,10 +1,6 @@
 /*
  * lock.c
- *	  Locks, their holders, and fences.
- *
- * A lock is a leased plain key whose row also has a token.  The token is drawn
- * from the revision counter after the row is won, so it is higher than that of
- * every earlier holder, in this epoch or another.
+ *	  try_lock(), lock(), unlock(), holder() and fence().
  */
 #include "postgres.h"
 
@@ -31,18 +27,6 @@ PG_FUNCTION_INFO_V1(etcdwatch_fence);
 /* Any waiter looks this often, in case its rights or the extension are gone. */
 #define LONGEST_SLEEP SECONDS(1)
 
-typedef struct LockRequest
-{
-	text *name;
-	int64 lease;
-	text *value;
-
-	/* What the last attempt found. */
-	int64 token; /* zero if the lock was not had */
-	bool in_doubt;
-	int64 lease_left;
-} LockRequest;
-
 static LockRequest
 arg_request(FunctionCallInfo fcinfo, int value_arg)
 {
@@ -58,76 +42,7 @@ begin_write(const char *function, text *name)
 {
 	KeyRange range = range_of_key(name);
 
-	return keys_begin_write(function, &range);
-}
-
-static void
-write_value(const LockRequest *request)
-{
-	capture_plain(request->name, request->value, request->lease);
-	ForceSyncCommit();
-}
-
-/* These two return ROW_ABSENT if the row has changed under them. */
-static Probe
-take_free_lock(Space *space, LockRequest *request, PlainKey *plain)
-{
-	if (!plain_try_insert(plain, request->lease))
-		return ROW_ABSENT;
-	key_refuse_if_tracked(request->name);
-	request->token = head_draw(space, 0);
-	plain_find_inserted(plain);
-	plain_update(plain, request->lease, request->token);
-	write_value(request);
-	return ROW_FOUND;
-}
-
-static Probe
-ask_again(LockRequest *request, PlainKey *plain)
-{
-	Probe probe = ROW_FOUND;
-	Version version;
-
-	if (!key_peek(request->name, &version) ||
-		key_compare(pg_detoast_datum_packed(version.event.value), request->value) != 0)
-	{
-		probe = plain_lock(plain, false);
-		if (probe == ROW_FOUND)
-			write_value(request);
-	}
-	if (probe == ROW_FOUND)
-		request->token = plain->token;
-	return probe;
-}
-
-static void
-attempt(Space *space, LockRequest *request)
-{
-	LeaseVisit lease = lease_require(space, request->lease);
-	bool my_turn = queue_is_my_turn(space, request->name);
-	PlainKey plain;
-	Probe probe;
-
-	plain_open(&plain, request->name, RowExclusiveLock);
-	do
-	{
-		probe = plain_probe(&plain, false);
-		if (probe == ROW_FOUND && plain.token == 0)
-			ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-							errmsg("key \"%.*s\" exists, and is not a lock",
-								   KEY_ARGS(request->name)),
-							errhint("Choose another name, or delete the key.")));
-		if (probe == ROW_FOUND && plain.lease == request->lease)
-			probe = ask_again(request, &plain);
-		else if (probe == ROW_ABSENT && my_turn)
-			probe = take_free_lock(space, request, &plain);
-		else
-			break;
-	} while (probe == ROW_ABSENT);
-	plain_close(&plain);
-
-	request->in_doubt = probe == ROW_BUSY && my_turn;
-	request->lease_left = lease.deadline - lease.now;
+	return call_begin_key_write(function, &range);
 }
 
 Datum
@@ -135,7 +50,7 @@ etcdwatch_try_lock(PG_FUNCTION_ARGS)
 {
 	LockRequest request = arg_request(fcinfo, 2);
 
-	attempt(begin_write("etcdwatch.try_lock()", request.name), &request);
+	lock_attempt(begin_write("etcdwatch.try_lock()", request.name), &request);
 	if (request.token == 0)
 		PG_RETURN_NULL();
 	PG_RETURN_INT64(request.token);
@@ -153,7 +68,7 @@ wait_in_line(LockRequest *request, int64 deadline)
 		int64 pause;
 
 		PushActiveSnapshot(GetLatestSnapshot());
-		attempt(begin_write("etcdwatch.lock()", request->name), request);
+		lock_attempt(begin_write("etcdwatch.lock()", request->name), request);
 		PopActiveSnapshot();
 		MemoryContextSwitchTo(caller);
 		SPI_commit();
@@ -204,38 +119,13 @@ etcdwatch_lock(PG_FUNCTION_ARGS)
 		HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(descriptor), &token, &isnull)));
 }
 
-static bool
-is_held_by(const PlainKey *plain, void *lease)
-{
-	return plain->token != 0 && plain->lease == *(int64 *) lease;
-}
-
 Datum
 etcdwatch_unlock(PG_FUNCTION_ARGS)
 {
 	text *name = arg_key(fcinfo, 0, "name");
 	int64 lease = arg_int(fcinfo, 1, "lease");
-	LeaseVisit visit = {.terms.id = lease};
-	PlainKey plain;
-	bool held;
 
-	if (lease_visit(begin_write("etcdwatch.unlock()", name), &visit) == LEASE_GONE)
-		PG_RETURN_BOOL(false);
-	lease_check_owner(&visit.terms);
-
-	/* Look first, so as not to wait for a transaction of some other holder's. */
-	if (!plain_read(NULL, name, &plain) || plain.lease != lease)
-		PG_RETURN_BOOL(false);
-
-	plain_open(&plain, name, RowExclusiveLock);
-	held = plain_claim(&plain, true, is_held_by, &lease) == ROW_FOUND;
-	if (held)
-	{
-		key_delete_locked(&plain);
-		(void) guard_await_fenced(plain.token, true);
-	}
-	plain_close(&plain);
-	PG_RETURN_BOOL(held);
+	PG_RETURN_BOOL(lock_release(begin_write("etcdwatch.unlock()", name), name, lease));
 }
 
 Datum

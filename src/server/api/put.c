@@ -1,15 +1,8 @@
 /*
  * put.c
- *	  Writes to plain keys.
- *
- * A write locks the key's row, and leaves a note of the value for the commit.
- * It acts on what is committed once it has the lock, at any isolation level.
+ *	  put(), delete() and their kin.
  */
 #include "postgres.h"
-
-#include "miscadmin.h"
-#include "utils/memutils.h"
-#include "utils/snapmgr.h"
 
 #include "api/api.h"
 
@@ -19,118 +12,18 @@ PG_FUNCTION_INFO_V1(etcdwatch_delete);
 PG_FUNCTION_INFO_V1(etcdwatch_delete_if);
 PG_FUNCTION_INFO_V1(etcdwatch_delete_prefix);
 
-/* In place of a mod_revision to compare with. */
-#define ANY_REVISION NEVER
-
-#define KEYS_AT_ONCE 1000
-
-static void
-refuse_tracked(const TrackedTable *table)
-{
-	if (table)
-		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-						errmsg("keys under \"%.*s\" belong to a tracked table",
-							   KEY_ARGS(table->at.prefix)),
-						errhint("Write to the table instead.")));
-}
-
-/*
- * Call this after inserting a key's row.  track() does the reverse, so at least
- * one of the two sees the other.
- */
-void
-key_refuse_if_tracked(text *key)
-{
-	refuse_tracked(tracked_covering_waiting(key));
-}
-
-static bool
-refuse_if_lock(const PlainKey *plain, void *arg)
-{
-	if (plain->token != 0)
-		ereport(ERROR,
-				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("key \"%.*s\" is a lock that is held", KEY_ARGS(plain->key)),
-				 errhint("Use etcdwatch.try_lock() to change its value, and "
-						 "etcdwatch.unlock() to delete it.")));
-	return true;
-}
-
-/* Returns false if the key is absent, and so not locked. */
-static bool
-lock_existing(PlainKey *plain)
-{
-	return plain_claim(plain, true, refuse_if_lock, NULL) == ROW_FOUND;
-}
-
-/* Lock the key's row, or insert one.  Returns whether it existed. */
-static bool
-lock_or_insert(PlainKey *plain, int64 lease)
-{
-	while (!lock_existing(plain))
-	{
-		if (plain_try_insert(plain, lease))
-		{
-			key_refuse_if_tracked(plain->key);
-			return false;
-		}
-	}
-	return true;
-}
-
-/* What every write to plain keys or locks checks first. */
-Space *
-keys_begin_write(const char *function, const KeyRange *range)
-{
-	Space *space;
-
-	call_begin_write(function);
-	space = space_ready();
-	rights_to_write(range);
-	return space;
-}
-
-/* The key is locked if it exists.  One that we have written has no mod_revision. */
-static bool
-compare(text *key, bool exists, int64 mod_revision)
-{
-	Version version;
-
-	if (mod_revision == ANY_REVISION)
-		return true;
-	if (mod_revision == 0 || !exists)
-		return mod_revision == 0 && !exists;
-	return key_peek(key, &version) && version.revision == mod_revision;
-}
-
 static bool
 put(FunctionCallInfo fcinfo, int64 mod_revision, int lease_arg)
 {
 	text *key = arg_key(fcinfo, 0, "key");
 	text *value = arg_value(fcinfo, 1, key);
 	KeyRange range = range_of_key(key);
-	Space *space = keys_begin_write("etcdwatch.put()", &range);
-	bool may_create = mod_revision == ANY_REVISION || mod_revision == 0;
+	Space *space = call_begin_key_write("etcdwatch.put()", &range);
 	int64 lease = 0;
-	PlainKey plain;
-	bool existed;
-	bool matches;
 
 	if (!PG_ARGISNULL(lease_arg))
 		lease = lease_require(space, PG_GETARG_INT64(lease_arg)).terms.id;
-
-	plain_open(&plain, key, RowExclusiveLock);
-	existed = may_create ? lock_or_insert(&plain, lease) : lock_existing(&plain);
-	if (!existed && !may_create)
-		key_refuse_if_tracked(key);
-
-	matches = compare(key, existed, mod_revision);
-	if (matches && existed && plain.lease != lease)
-		plain_update(&plain, lease, 0);
-	if (matches)
-		capture_plain(key, value, lease);
-	plain_close(&plain);
-	return matches;
+	return key_put(key, value, lease, mod_revision);
 }
 
 Datum
@@ -146,40 +39,14 @@ etcdwatch_put_if(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(put(fcinfo, arg_at_least(fcinfo, 2, "mod_revision", 0), 3));
 }
 
-void
-key_delete_locked(PlainKey *plain)
-{
-	plain_delete(plain);
-	capture_plain(plain->key, NULL, 0);
-}
-
-/* Returns whether the key existed or, with a revision, whether that matched. */
-static bool
-delete_key(text *key, int64 mod_revision)
-{
-	PlainKey plain;
-	bool existed;
-	bool matches;
-
-	plain_open(&plain, key, RowExclusiveLock);
-	existed = lock_existing(&plain);
-	if (!existed)
-		key_refuse_if_tracked(key);
-	matches = compare(key, existed, mod_revision);
-	if (existed && matches)
-		key_delete_locked(&plain);
-	plain_close(&plain);
-	return mod_revision == ANY_REVISION ? existed : matches;
-}
-
 static bool
 delete_argument(FunctionCallInfo fcinfo, int64 mod_revision)
 {
 	text *key = arg_key(fcinfo, 0, "key");
 	KeyRange range = range_of_key(key);
 
-	(void) keys_begin_write("etcdwatch.delete()", &range);
-	return delete_key(key, mod_revision);
+	(void) call_begin_key_write("etcdwatch.delete()", &range);
+	return key_delete(key, mod_revision);
 }
 
 Datum
@@ -198,47 +65,7 @@ Datum
 etcdwatch_delete_prefix(PG_FUNCTION_ARGS)
 {
 	KeyRange range = range_of_prefix(arg_prefix(fcinfo, 0, "prefix"));
-	MemoryContext per_batch = AllocSetContextCreate(
-		CurrentMemoryContext, "etcdwatch keys", ALLOCSET_DEFAULT_SIZES);
-	int64 deleted = 0;
-	bool more = true;
 
-	(void) keys_begin_write("etcdwatch.delete_prefix()", &range);
-	refuse_tracked(prefixes_overlapping(tracked_cached(), &range));
-
-	PushActiveSnapshot(GetLatestSnapshot());
-	while (more)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(per_batch);
-		List *keys = plain_keys_in(GetActiveSnapshot(), &range, KEYS_AT_ONCE);
-		ListCell *cell;
-
-		foreach(cell, keys)
-			deleted += delete_key(lfirst(cell), ANY_REVISION);
-		MemoryContextSwitchTo(caller);
-
-		more = list_length(keys) == KEYS_AT_ONCE;
-		if (more)
-			range.low = key_successor(llast(keys));
-		MemoryContextReset(per_batch);
-	}
-	PopActiveSnapshot();
-	PG_RETURN_INT64(deleted);
-}
-
-/* An absent key is locked by a row that is inserted and deleted again. */
-void
-key_lock_for_update(text *key)
-{
-	KeyRange range = range_of_key(key);
-	PlainKey plain;
-
-	(void) keys_begin_write("etcdwatch.get() with for_update", &range);
-	plain_open(&plain, key, RowExclusiveLock);
-	if (!lock_or_insert(&plain, 0))
-	{
-		plain_find_inserted(&plain);
-		plain_delete(&plain);
-	}
-	plain_close(&plain);
+	(void) call_begin_key_write("etcdwatch.delete_prefix()", &range);
+	PG_RETURN_INT64(keys_delete_range(range));
 }

@@ -64,5 +64,5 @@ result_send(ResultSet *result)
 	result->count = 0;
 	result->bytes += ROW_OVERHEAD;
 	if (result->bytes > LARGE_RESULT_BYTES)
-		reply_expect_large();
+		cork_for_large_reply();
 }

@@ -12,7 +12,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "api/api.h"
+#include "api/ddl.h"
 
 PG_FUNCTION_INFO_V1(etcdwatch_track);
 PG_FUNCTION_INFO_V1(etcdwatch_untrack);

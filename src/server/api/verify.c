@@ -14,7 +14,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "api/api.h"
+#include "api/ddl.h"
 
 PG_FUNCTION_INFO_V1(etcdwatch_verify);
 

@@ -10,7 +10,7 @@
 
 #include "utils/tuplesort.h"
 
-#include "store/store.h"
+#include "table/table.h"
 
 /* epoch.c */
 typedef struct EpochStart

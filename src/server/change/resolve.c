@@ -144,22 +144,22 @@ static bool
 recall_stored(Resolver *resolver, const Outcome *outcome, const Event *event,
 			  Version *stored)
 {
-	RecentVersion recent;
+	CachedVersion cached;
 
 	/* The keys of a bulk load are all new, which the cursor tells more cheaply. */
 	if (resolver->has_history && history_finds_nothing(&resolver->history))
 		return false;
 
 	/* resync() compares the keys that it finds in history with history itself. */
-	if (outcome->swept || !recent_version(resolver->space, event->key, &recent) ||
-		(outcome->row && recent_may_equal(&recent, event->value)))
+	if (outcome->swept || !key_cache_version(resolver->space, event->key, &cached) ||
+		(outcome->row && key_cache_may_equal(&cached, event->value)))
 		return false;
 	*stored = (Version){
-		.event = {.create_revision = recent.create_revision,
-				  .version = recent.version,
-				  .lease = recent.lease},
-		.ticket = SMALL_TICKET(recent.revision),
-		.value_size = recent.value_size,
+		.event = {.create_revision = cached.create_revision,
+				  .version = cached.version,
+				  .lease = cached.lease},
+		.ticket = SMALL_TICKET(cached.revision),
+		.value_size = cached.value_size,
 	};
 	return true;
 }

@@ -21,7 +21,7 @@ typedef struct Batch
 	EventReader *reader;
 	const ReadPoint *point;
 	int64 up_to;
-	Timeline timeline;
+	RevisionScan revisions;
 	MemoryContext per_event;
 	Jump jump; /* the next one */
 	int64 scanned;
@@ -94,7 +94,7 @@ offer(Batch *batch, int64 revision, const Event *event)
 {
 	EventReader *reader = batch->reader;
 	text *prev_value =
-		reader->with_prev ? timeline_replaced_value(&batch->timeline, event) : NULL;
+		reader->with_prev ? revisions_replaced_value(&batch->revisions, event) : NULL;
 	int64 size =
 		(int64) text_size(event->key) + text_size(event->value) + text_size(prev_value);
 
@@ -131,26 +131,26 @@ static void
 read_history(Batch *batch, int64 up_to)
 {
 	EventReader *reader = batch->reader;
-	Timeline *timeline = &batch->timeline;
+	RevisionScan *revisions = &batch->revisions;
 
-	timeline_seek(timeline, reader->after, up_to);
-	while (!batch->ended && timeline_next_revision(timeline))
+	revisions_seek(revisions, reader->after, up_to);
+	while (!batch->ended && revisions_next(revisions))
 	{
-		KeyRange range = range_in(reader, timeline->revision);
+		KeyRange range = range_in(reader, revisions->revision);
 		MemoryContext caller = MemoryContextSwitchTo(batch->per_event);
 		text *key;
 		Event event;
 
-		while (!batch->ended && (key = timeline_next_key(timeline, &range)) != NULL)
+		while (!batch->ended && (key = revisions_next_key(revisions, &range)) != NULL)
 		{
 			if (is_wanted(batch, &range, key) &&
-				timeline_fetch(timeline, key, !reader->keys_only, &event))
-				offer(batch, timeline->revision, &event);
+				revisions_fetch(revisions, key, !reader->keys_only, &event))
+				offer(batch, revisions->revision, &event);
 			MemoryContextReset(batch->per_event);
 		}
 		MemoryContextSwitchTo(caller);
 		if (!batch->ended)
-			finish_revision(batch, timeline->revision);
+			finish_revision(batch, revisions->revision);
 	}
 	if (!batch->ended)
 		finish_revision(batch, up_to);
@@ -222,13 +222,13 @@ events_read(EventReader *reader, const ReadPoint *point)
 											ALLOCSET_DEFAULT_SIZES);
 	if (reader->split)
 		batch.last_key = palloc(VARHDRSZ + MAX_KEY_BYTES);
-	timeline_open(&batch.timeline, point->snapshot, AccessShareLock);
+	revisions_open(&batch.revisions, point->snapshot, AccessShareLock);
 
 	read_log(&batch);
 	if (!batch.ended && reader->after < batch.up_to)
 		read_history(&batch, batch.up_to);
 
-	timeline_close(&batch.timeline);
+	revisions_close(&batch.revisions);
 	MemoryContextDelete(batch.per_event);
 	reader->scanned += batch.scanned;
 	reader->delivered += batch.delivered;

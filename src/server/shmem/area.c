@@ -32,21 +32,21 @@ static Size
 lay_out(char *base)
 {
 	Size spaces = CACHELINEALIGN(sizeof(Shared));
-	Size slots = spaces + CACHELINEALIGN(mul_size(max_databases, sizeof(Space)));
-	Size sleepers = slots + CACHELINEALIGN(mul_size(MaxBackends, sizeof(Slot)));
+	Size processes = spaces + CACHELINEALIGN(mul_size(max_databases, sizeof(Space)));
+	Size sleepers = processes + CACHELINEALIGN(mul_size(MaxBackends, sizeof(Process)));
 	Size first_segment =
 		sleepers + CACHELINEALIGN(mul_size(MaxBackends, sizeof(Sleeper)));
-	Size recent = first_segment + FIRST_SEGMENT_SIZE;
-	Size log = add_size(recent, CACHELINEALIGN(recent_size()));
+	Size key_cache = first_segment + FIRST_SEGMENT_SIZE;
+	Size log = add_size(key_cache, CACHELINEALIGN(key_cache_bytes()));
 
 	if (base)
 	{
 		memset(base, 0, log + log_size());
 		shared->spaces = (Space *) (base + spaces);
-		shared->slots = (Slot *) (base + slots);
+		shared->processes = (Process *) (base + processes);
 		shared->sleepers = (Sleeper *) (base + sleepers);
 		shared->area = base + first_segment;
-		shared->recent = base + recent;
+		shared->key_cache = base + key_cache;
 		shared->log = base + log;
 	}
 	return add_size(log, log_size());
@@ -94,10 +94,10 @@ initialize(void)
 		shared->spaces[i].timer_lock = &locks[1 + i].lock;
 	for (int i = 0; i < MaxBackends; i++)
 	{
-		shared->slots[i].proc = &ProcGlobal->allProcs[i];
-		SpinLockInit(&shared->slots[i].mutex);
+		shared->processes[i].proc = &ProcGlobal->allProcs[i];
+		SpinLockInit(&shared->processes[i].mutex);
 	}
-	recent_initialize();
+	key_cache_initialize();
 	create_dynamic_area();
 }
 

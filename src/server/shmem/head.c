@@ -97,11 +97,11 @@ head_begin_epoch(Space *space, uint32 restores, const Commit *epoch, int64 floor
 static int64
 last_not_void(Space *space)
 {
-	Slot *last;
+	Process *last;
 
 	if (dlist_is_empty(&space->in_flight))
 		return atomic_revision(&space->head);
-	last = dlist_tail_element(Slot, in_flight, &space->in_flight);
+	last = dlist_tail_element(Process, in_flight, &space->in_flight);
 	return Max(last->revision, last->committed_behind);
 }
 
@@ -116,7 +116,7 @@ last_not_void(Space *space)
 bool
 head_number(Space *space, const EventSet *set, Commit *commit)
 {
-	Slot *slot = my_slot();
+	Process *process = my_process();
 	TimestampTz now = GetCurrentTimestamp();
 	StringInfoData record;
 
@@ -136,9 +136,9 @@ head_number(Space *space, const EventSet *set, Commit *commit)
 	commit->time = space->last_time = Max(now, space->last_time);
 	pg_atomic_write_u64(&space->superseded, commit->superseded);
 
-	slot->revision = commit->revision;
-	slot->committed_behind = 0;
-	dlist_push_tail(&space->in_flight, &slot->in_flight);
+	process->revision = commit->revision;
+	process->committed_behind = 0;
+	dlist_push_tail(&space->in_flight, &process->in_flight);
 	mine.space = space;
 	mine.set = set;
 	mine.settled = commit->settled;
@@ -148,7 +148,7 @@ head_number(Space *space, const EventSet *set, Commit *commit)
 	LWLockRelease(shared->lock);
 
 	if (set->events)
-		recent_enter(space, commit->revision, set);
+		key_cache_enter(space, commit->revision, set);
 	return true;
 }
 
@@ -167,39 +167,39 @@ void
 head_finish(bool committed)
 {
 	Space *space = mine.space;
-	Slot *slot;
+	Process *process;
 	int64 highest;
 
 	if (space == NULL)
 		return;
 	mine.space = NULL;
-	slot = my_slot();
+	process = my_process();
 	if (!committed && mine.set->events)
-		recent_withdraw(space, slot->revision, mine.set);
+		key_cache_withdraw(space, process->revision, mine.set);
 
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	highest = Max(slot->committed_behind, committed ? slot->revision : 0);
+	highest = Max(process->committed_behind, committed ? process->revision : 0);
 	if (committed)
 	{
-		raise_to(&space->committed, slot->revision);
+		raise_to(&space->committed, process->revision);
 		space->recorded = Max(space->recorded, mine.settled);
 		queues_notice(space, mine.set);
 	}
 	else
-		void_mine(space, slot->revision);
+		void_mine(space, process->revision);
 
-	if (dlist_has_prev(&space->in_flight, &slot->in_flight))
+	if (dlist_has_prev(&space->in_flight, &process->in_flight))
 	{
-		Slot *before = dlist_container(Slot, in_flight, slot->in_flight.prev);
+		Process *before = dlist_container(Process, in_flight, process->in_flight.prev);
 
 		before->committed_behind = Max(before->committed_behind, highest);
 	}
 	else if (highest != 0)
 		raise_to(&space->head, highest);
-	dlist_delete(&slot->in_flight);
+	dlist_delete(&process->in_flight);
 
 	/* Watchers are woken first: the worker's NOTIFY would compete with them. */
-	sleepers_notice(space, committed ? slot->revision : 0, mine.set);
+	sleepers_notice(space, committed ? process->revision : 0, mine.set);
 	if (space->wake_on_head && atomic_revision(&space->head) == highest)
 	{
 		space->wake_on_head = false;

@@ -13,7 +13,7 @@
 #define BOUND_BYTES 124
 
 /* One for each process.  The main lock guards all but the last group. */
-typedef struct Slot
+typedef struct Process
 {
 	PGPROC *proc;
 
@@ -43,12 +43,12 @@ typedef struct Slot
 	uint64 watches_space;
 	WatcherInfo watch;
 	SHARED_TEXT(MAX_KEY_BYTES) name;
-} Slot;
+} Process;
 
-/* What every commit reads of every sleeper, kept dense and so out of the slots. */
+/* What every commit reads of every sleeper, kept dense and so out of the processes. */
 typedef struct Sleeper
 {
-	Slot *slot;
+	Process *process;
 	int64 wake_at;	  /* wake when the head gets here; or NEVER */
 	uint32 stem_hash; /* of the prefix that all keys of its range have */
 	uint16 stem_size;
@@ -61,7 +61,7 @@ typedef struct Shared
 	LWLock *lock; /* the main lock */
 	uint64 last_space_id;
 	Space *spaces;
-	Slot *slots;
+	Process *processes;
 	Sleeper *sleepers;
 	int sleeper_count;
 	dlist_head contenders; /* every lock queue, in order of arrival */
@@ -69,7 +69,7 @@ typedef struct Shared
 	char *log;
 	pg_atomic_uint64 log_end; /* bytes before log_end - size may be overwritten */
 
-	char *recent;
+	char *key_cache;
 
 	void *area;
 	dshash_table_handle deadlines;
@@ -88,10 +88,10 @@ extern Shared *shared;
 	for (Space *space = shared->spaces; space < shared->spaces + max_databases; space++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-static inline Slot *
-my_slot(void)
+static inline Process *
+my_process(void)
 {
-	return &shared->slots[MyProc - ProcGlobal->allProcs];
+	return &shared->processes[MyProc - ProcGlobal->allProcs];
 }
 
 /* area.c */
@@ -107,11 +107,11 @@ extern uint64 log_append(Space *space, int64 revision, StringInfo record);
 extern void log_void(uint64 position);
 extern void log_restart(Space *space, int64 after);
 
-/* recent.c */
-extern Size recent_size(void);
-extern void recent_initialize(void);
-extern void recent_enter(const Space *space, int64 revision, const EventSet *set);
-extern void recent_withdraw(const Space *space, int64 revision, const EventSet *set);
+/* key_cache.c */
+extern Size key_cache_bytes(void);
+extern void key_cache_initialize(void);
+extern void key_cache_enter(const Space *space, int64 revision, const EventSet *set);
+extern void key_cache_withdraw(const Space *space, int64 revision, const EventSet *set);
 
 /* waiters.c and queues.c; the caller holds the main lock */
 extern void sleepers_notice(Space *space, int64 revision, const EventSet *set);

@@ -11,28 +11,28 @@
 
 static bool queued = false;
 
-static Slot *
+static Process *
 first_in_line(uint64 space_id, const text *name)
 {
 	dlist_iter iter;
 
 	dlist_foreach(iter, &shared->contenders)
 	{
-		Slot *slot = dlist_container(Slot, waiting, iter.cur);
+		Process *process = dlist_container(Process, waiting, iter.cur);
 
-		if (slot->space_id == space_id && key_compare(&slot->name.value, name) == 0)
-			return slot;
+		if (process->space_id == space_id && key_compare(&process->name.value, name) == 0)
+			return process;
 	}
 	return NULL;
 }
 
 static void
-wake(Slot *slot)
+wake(Process *process)
 {
-	if (slot && !slot->woken)
+	if (process && !process->woken)
 	{
-		slot->woken = true;
-		wake_later(slot->proc);
+		process->woken = true;
+		wake_later(process->proc);
 	}
 }
 
@@ -40,14 +40,14 @@ wake(Slot *slot)
 void
 queue_join(Space *space, const text *name, int64 lease)
 {
-	Slot *slot = my_slot();
+	Process *process = my_process();
 
-	text_set(&slot->name.value, name, MAX_KEY_BYTES);
+	text_set(&process->name.value, name, MAX_KEY_BYTES);
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	slot->space_id = space->id;
-	slot->queue_lease = lease;
-	slot->woken = false;
-	dlist_push_tail(&shared->contenders, &slot->waiting);
+	process->space_id = space->id;
+	process->queue_lease = lease;
+	process->woken = false;
+	dlist_push_tail(&shared->contenders, &process->waiting);
 	queued = true;
 	LWLockRelease(shared->lock);
 }
@@ -56,21 +56,21 @@ queue_join(Space *space, const text *name, int64 lease)
 bool
 queue_is_my_turn(Space *space, const text *name)
 {
-	Slot *first;
+	Process *first;
 
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	first = first_in_line(space->id, name);
 	if (queued)
-		my_slot()->woken = false;
+		my_process()->woken = false;
 	LWLockRelease(shared->lock);
-	return first == NULL || first == my_slot();
+	return first == NULL || first == my_process();
 }
 
 /* The attempt before may have waited for something else, and so used up the latch. */
 void
 queue_sleep(int64 deadline)
 {
-	if (!my_slot()->woken)
+	if (!my_process()->woken)
 		sleep_until(deadline, WAIT_LOCK);
 }
 
@@ -81,17 +81,17 @@ queue_sleep(int64 deadline)
 void
 queue_leave(int code, Datum acquired)
 {
-	Slot *slot = my_slot();
+	Process *process = my_process();
 	bool was_first;
 
 	if (!queued)
 		return;
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	was_first = first_in_line(slot->space_id, &slot->name.value) == slot;
-	dlist_delete(&slot->waiting);
+	was_first = first_in_line(process->space_id, &process->name.value) == process;
+	dlist_delete(&process->waiting);
 	queued = false;
-	if (was_first && (slot->woken || !DatumGetBool(acquired)))
-		wake(first_in_line(slot->space_id, &slot->name.value));
+	if (was_first && (process->woken || !DatumGetBool(acquired)))
+		wake(first_in_line(process->space_id, &process->name.value));
 	unlock_and_wake();
 }
 
@@ -118,10 +118,10 @@ queues_notice(Space *space, const EventSet *set)
 
 	dlist_foreach(iter, &shared->contenders)
 	{
-		Slot *slot = dlist_container(Slot, waiting, iter.cur);
+		Process *process = dlist_container(Process, waiting, iter.cur);
 
-		if (slot->space_id == space->id && may_release(set, &slot->name.value))
-			wake(first_in_line(space->id, &slot->name.value));
+		if (process->space_id == space->id && may_release(set, &process->name.value))
+			wake(first_in_line(space->id, &process->name.value));
 	}
 }
 
@@ -134,10 +134,10 @@ queue_wake_lease(Space *space, int64 lease)
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	dlist_foreach(iter, &shared->contenders)
 	{
-		Slot *slot = dlist_container(Slot, waiting, iter.cur);
+		Process *process = dlist_container(Process, waiting, iter.cur);
 
-		if (slot->space_id == space->id && slot->queue_lease == lease)
-			wake(slot);
+		if (process->space_id == space->id && process->queue_lease == lease)
+			wake(process);
 	}
 	unlock_and_wake();
 }

@@ -15,10 +15,10 @@
 #include "storage/proc.h"
 #include "utils/dsa.h"
 
-#include "etcdwatch.h"
+#include "shmem/deadlines.h"
+#include "shmem/workers.h"
 
 #define LOG_SAMPLES 256
-#define ERROR_TEXT_SIZE 256
 
 /* Room for a text of so many bytes. */
 #define SHARED_TEXT(size)                                                                \
@@ -43,15 +43,6 @@ typedef struct LogSample
 	uint64 position;
 } LogSample;
 
-/* What the worker of a space tells about itself. */
-typedef struct WorkerReport
-{
-	int pid;
-	TimestampTz seen_at;
-	TimestampTz failed_at;
-	char error[ERROR_TEXT_SIZE];
-} WorkerReport;
-
 /*
  * The key space of one database.  The main lock guards all but the timers.
  * Atomics are written under it too, and may be read without.
@@ -59,7 +50,7 @@ typedef struct WorkerReport
  * Lock order: a space's timer lock, then a partition of the deadline table.
  * The main lock is never held together with either.
  */
-typedef struct Space
+struct Space
 {
 	uint64 id; /* unique since server start; 0 if the slot is free */
 	Oid database;
@@ -113,7 +104,7 @@ typedef struct Space
 	pg_atomic_uint64 events_scanned;
 	pg_atomic_uint64 events_delivered;
 	pg_atomic_uint64 events_from_memory;
-} Space;
+};
 
 /* What is known of a revision beside its events. */
 typedef struct Commit
@@ -188,8 +179,8 @@ extern bool log_seek(LogReader *reader, Space *space, int64 after);
 extern bool log_next_record(LogReader *reader);
 extern bool log_next_event(LogReader *reader, Event *event);
 
-/* recent.c */
-typedef struct RecentVersion
+/* key_cache.c */
+typedef struct CachedVersion
 {
 	int64 revision; /* always of a small transaction */
 	int64 create_revision;
@@ -197,12 +188,12 @@ typedef struct RecentVersion
 	int64 lease;
 	int32 value_size;
 	uint32 checksum;
-} RecentVersion;
+} CachedVersion;
 
-extern bool recent_place(const Space *space, const text *key, ItemPointer place);
-extern void recent_set_place(const Space *space, const text *key, ItemPointer place);
-extern bool recent_version(Space *space, const text *key, RecentVersion *version);
-extern bool recent_may_equal(const RecentVersion *version, const text *value);
+extern bool key_cache_place(const Space *space, const text *key, ItemPointer place);
+extern void key_cache_set_place(const Space *space, const text *key, ItemPointer place);
+extern bool key_cache_version(Space *space, const text *key, CachedVersion *version);
+extern bool key_cache_may_equal(const CachedVersion *version, const text *value);
 
 /* sleep.c */
 typedef enum WaitReason
@@ -241,76 +232,4 @@ extern bool queue_is_my_turn(Space *space, const text *name);
 extern void queue_sleep(int64 deadline);
 extern void queue_leave(int code, Datum acquired);
 extern void queue_wake_lease(Space *space, int64 lease);
-
-/* deadlines.c */
-typedef struct LeaseTerms
-{
-	int64 id;
-	int64 serial; /* tells apart leases that had the same chosen id */
-	int64 ttl;
-	Oid owner;
-} LeaseTerms;
-
-typedef enum LeaseState
-{
-	LEASE_GONE,
-	LEASE_ALIVE,
-	LEASE_UNSURE, /* being granted or revoked: ask the store */
-	LEASE_FOREIGN /* alive, but not renewed: its owner is not the one expected */
-} LeaseState;
-
-typedef struct LeaseVisit
-{
-	int64 now;
-	Oid renew_for;	  /* renew the lease if this role owns it */
-	bool confirmed;	  /* "terms" come from a committed row */
-	LeaseTerms terms; /* in: at least the id; out: all */
-	int64 deadline;	  /* out */
-} LeaseVisit;
-
-typedef struct DueLease
-{
-	int64 id;
-	int64 serial;
-	int64 deadline;
-	int attempts; /* before this one */
-} DueLease;
-
-extern int64 lease_clock(void);
-extern void deadline_reserve(Space *space, const LeaseTerms *terms, int64 earliest,
-							 bool enforce_limit);
-extern void deadline_start(Space *space, const LeaseTerms *terms, int64 deadline);
-extern void deadline_cancel(Space *space, int64 id);
-extern LeaseState deadline_visit(Space *space, LeaseVisit *visit);
-extern void deadline_mark_ending(Space *space, int64 id);
-extern void deadline_forget(Space *space, int64 id, int64 serial);
-extern int deadlines_claim(Space *space, int64 now, DueLease *due, int room);
-extern void deadline_retry(Space *space, const DueLease *lease, int64 at);
-extern int64 deadlines_next(Space *space);
-extern int64 deadlines_count_overdue(Space *space, int64 now);
-
-/* workers.c */
-extern void worker_request(Space *space, int64 at);
-extern void worker_want(Space *space);
-extern void worker_restart(Oid database);
-extern void worker_report(Space *space, WorkerReport *report);
-extern bool workers_available(void);
-extern bool workers_starved(void);
-extern bool workers_suspend(Oid database);
-extern void workers_resume(int code, Datum arg);
-
-extern bool worker_attach(Space *space);
-extern void worker_detach(Space *space, bool unfinished);
-extern bool worker_begin_round(Space *space, uint64 space_id);
-extern int64 worker_end_round(Space *space, int64 next, int64 head_seen);
-extern bool worker_is_requested(Space *space, int64 due);
-extern bool worker_should_yield(void);
-extern void worker_record_error(Space *space, const char *message);
-
-extern void launcher_attach(PGPROC *launcher);
-extern Space *launcher_choose(List *busy_databases, int *waiting, int64 *next);
-extern void launcher_launched(Space *space);
-extern void launcher_report(int running, int waiting);
-extern void launcher_request_all(void);
-
 #endif

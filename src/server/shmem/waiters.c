@@ -58,7 +58,7 @@ range_stem_size(const text *low, const text *high)
 	return size;
 }
 
-/* This rules out most sleepers, and spares a look at their slots. */
+/* This rules out most sleepers, and spares a look at their processes. */
 static bool
 stems_agree(const Sleeper *sleeper, const EventSet *set, const Stem *stem)
 {
@@ -68,9 +68,10 @@ stems_agree(const Sleeper *sleeper, const EventSet *set, const Stem *stem)
 }
 
 static bool
-events_touch(const EventSet *set, Slot *slot)
+events_touch(const EventSet *set, Process *process)
 {
-	KeyRange range = {&slot->low.value, slot->has_high ? &slot->high.value : NULL};
+	KeyRange range = {&process->low.value,
+					  process->has_high ? &process->high.value : NULL};
 	int64 low = 0;
 	int64 high = set->count;
 
@@ -110,26 +111,26 @@ sleepers_notice(Space *space, int64 revision, const EventSet *set)
 
 	for (Sleeper *sleeper = shared->sleepers; sleeper < end; sleeper++)
 	{
-		Slot *slot = sleeper->slot;
+		Process *process = sleeper->process;
 
 		if (has_news && sleeper->has_range &&
-			(!set || (stems_agree(sleeper, set, &stem) && events_touch(set, slot))) &&
-			slot->space_id == space->id)
+			(!set || (stems_agree(sleeper, set, &stem) && events_touch(set, process))) &&
+			process->space_id == space->id)
 		{
 			sleeper->wake_at = Min(sleeper->wake_at, set ? revision : 1);
-			slot->last_match = Max(slot->last_match, revision);
+			process->last_match = Max(process->last_match, revision);
 		}
-		if (sleeper->wake_at <= head && !sleeper->woken && slot->space_id == space->id)
+		if (sleeper->wake_at <= head && !sleeper->woken && process->space_id == space->id)
 		{
 			sleeper->woken = true;
-			wake_later(slot->proc);
+			wake_later(process->proc);
 		}
 	}
 }
 
 /* The bounds are cut so that the range can only grow. */
 static void
-set_range(Slot *slot, Sleeper *sleeper, const KeyRange *range)
+set_range(Process *process, Sleeper *sleeper, const KeyRange *range)
 {
 	text *high = range->high;
 	Stem stem;
@@ -137,10 +138,10 @@ set_range(Slot *slot, Sleeper *sleeper, const KeyRange *range)
 	if (text_size(high) > BOUND_BYTES)
 		high = range_of_prefix(cstring_to_text_with_len(VARDATA_ANY(high), BOUND_BYTES))
 				   .high;
-	text_set(&slot->low.value, range->low, BOUND_BYTES);
+	text_set(&process->low.value, range->low, BOUND_BYTES);
 	if (high)
-		text_set(&slot->high.value, high, BOUND_BYTES);
-	slot->has_high = high != NULL;
+		text_set(&process->high.value, high, BOUND_BYTES);
+	process->has_high = high != NULL;
 
 	stem_set(&stem, range->low,
 			 range->high ? range_stem_size(range->low, range->high) : 0);
@@ -151,25 +152,25 @@ set_range(Slot *slot, Sleeper *sleeper, const KeyRange *range)
 
 /* Leaves the main lock held.  The result lasts until that is released. */
 static Sleeper *
-lock_and_join(Slot *slot, Space *space, const KeyRange *range)
+lock_and_join(Process *process, Space *space, const KeyRange *range)
 {
 	/* Of the commits that have already ended, none has looked at this range. */
-	Sleeper joining = {.slot = slot, .wake_at = 0};
+	Sleeper joining = {.process = process, .wake_at = 0};
 
 	if (range && !listed)
-		set_range(slot, &joining, range);
+		set_range(process, &joining, range);
 
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	if (!listed)
 	{
 		listed = true;
-		slot->space_id = space->id;
-		slot->last_match = atomic_revision(&space->committed);
-		slot->sleeper = &shared->sleepers[shared->sleeper_count++];
-		*slot->sleeper = joining;
+		process->space_id = space->id;
+		process->last_match = atomic_revision(&space->committed);
+		process->sleeper = &shared->sleepers[shared->sleeper_count++];
+		*process->sleeper = joining;
 	}
-	slot->sleeper->woken = false;
-	return slot->sleeper;
+	process->sleeper->woken = false;
+	return process->sleeper;
 }
 
 /* The last sleeper fills the gap. */
@@ -181,9 +182,9 @@ leave(int code, Datum arg)
 	if (!listed)
 		return;
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	gap = my_slot()->sleeper;
+	gap = my_process()->sleeper;
 	*gap = shared->sleepers[--shared->sleeper_count];
-	gap->slot->sleeper = gap;
+	gap->process->sleeper = gap;
 	listed = false;
 	LWLockRelease(shared->lock);
 }
@@ -198,7 +199,7 @@ head_await(Space *space, int64 revision, int64 deadline)
 	leave(0, 0);
 	PG_ENSURE_ERROR_CLEANUP(leave, 0);
 	{
-		lock_and_join(my_slot(), space, NULL)->wake_at = revision;
+		lock_and_join(my_process(), space, NULL)->wake_at = revision;
 		LWLockRelease(shared->lock);
 
 		while (atomic_revision(&space->head) < revision && clock_now() < deadline)
@@ -217,13 +218,13 @@ head_await(Space *space, int64 revision, int64 deadline)
 int64
 watcher_sleep(Space *space, const KeyRange *range, int64 cursor, int64 deadline)
 {
-	Slot *slot = my_slot();
+	Process *process = my_process();
 
 	for (;;)
 	{
-		Sleeper *sleeper = lock_and_join(slot, space, range);
+		Sleeper *sleeper = lock_and_join(process, space, range);
 		int64 wake_at =
-			slot->last_match <= cursor ? NEVER : Max(sleeper->wake_at, cursor + 1);
+			process->last_match <= cursor ? NEVER : Max(sleeper->wake_at, cursor + 1);
 		int64 head = atomic_revision(&space->head);
 
 		sleeper->wake_at = wake_at;
@@ -241,26 +242,26 @@ watcher_sleep(Space *space, const KeyRange *range, int64 cursor, int64 deadline)
 void
 watcher_begin(Space *space, const text *prefix, int64 after_revision)
 {
-	Slot *slot = my_slot();
+	Process *process = my_process();
 	WatcherInfo info = {MyProcPid, GetUserId(), after_revision, GetCurrentTimestamp(),
 						NULL};
 
 	/* Nobody reads the name while watches_space is zero. */
-	text_set(&slot->name.value, prefix, MAX_KEY_BYTES);
-	SpinLockAcquire(&slot->mutex);
-	slot->watch = info;
-	slot->watches_space = space->id;
-	SpinLockRelease(&slot->mutex);
+	text_set(&process->name.value, prefix, MAX_KEY_BYTES);
+	SpinLockAcquire(&process->mutex);
+	process->watch = info;
+	process->watches_space = space->id;
+	SpinLockRelease(&process->mutex);
 }
 
 void
 waiter_end(int code, Datum arg)
 {
-	Slot *slot = my_slot();
+	Process *process = my_process();
 
-	SpinLockAcquire(&slot->mutex);
-	slot->watches_space = 0;
-	SpinLockRelease(&slot->mutex);
+	SpinLockAcquire(&process->mutex);
+	process->watches_space = 0;
+	SpinLockRelease(&process->mutex);
 	leave(code, arg);
 }
 
@@ -269,18 +270,19 @@ watchers_list(Space *space)
 {
 	List *watchers = NIL;
 
-	for (Slot *slot = shared->slots; slot < shared->slots + MaxBackends; slot++)
+	for (Process *process = shared->processes; process < shared->processes + MaxBackends;
+		 process++)
 	{
 		SHARED_TEXT(MAX_KEY_BYTES) prefix;
 		WatcherInfo seen = {0};
 
-		SpinLockAcquire(&slot->mutex);
-		if (slot->watches_space == space->id)
+		SpinLockAcquire(&process->mutex);
+		if (process->watches_space == space->id)
 		{
-			seen = slot->watch;
-			text_set(&prefix.value, &slot->name.value, MAX_KEY_BYTES);
+			seen = process->watch;
+			text_set(&prefix.value, &process->name.value, MAX_KEY_BYTES);
 		}
-		SpinLockRelease(&slot->mutex);
+		SpinLockRelease(&process->mutex);
 
 		if (seen.pid != 0)
 		{

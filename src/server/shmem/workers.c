@@ -92,9 +92,10 @@ workers_starved(void)
 static bool
 is_suspended(Oid database)
 {
-	for (Slot *slot = shared->slots; slot < shared->slots + MaxBackends; slot++)
+	for (Process *process = shared->processes; process < shared->processes + MaxBackends;
+		 process++)
 	{
-		if (slot->suspends == database)
+		if (process->suspends == database)
 			return true;
 	}
 	return false;
@@ -110,7 +111,7 @@ workers_suspend(Oid database)
 	bool vacant = true;
 
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	my_slot()->suspends = database;
+	my_process()->suspends = database;
 	for_each_space(space)
 	{
 		if (space->database == database && space->worker)
@@ -128,7 +129,7 @@ void
 workers_resume(int code, Datum arg)
 {
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	my_slot()->suspends = InvalidOid;
+	my_process()->suspends = InvalidOid;
 	wake_later(shared->launcher);
 	unlock_and_wake();
 }

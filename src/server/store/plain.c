@@ -45,7 +45,7 @@ is_where_last_seen(PlainKey *plain, Space *space)
 	StoreScan *scan = &plain->scan;
 	ItemPointerData place;
 
-	return recent_place(space, plain->key, &place) && scan_probe_at(scan, &place) &&
+	return key_cache_place(space, plain->key, &place) && scan_probe_at(scan, &place) &&
 		   scan_text_size(scan, PLAIN_KEY) == text_size(plain->key) &&
 		   key_compare(scan_text(scan, PLAIN_KEY), plain->key) == 0;
 }
@@ -61,7 +61,7 @@ plain_probe(PlainKey *plain, bool wait)
 		seek_key(&plain->scan, plain->key);
 		probe = scan_probe(&plain->scan, wait);
 		if (probe == ROW_FOUND)
-			recent_set_place(space, plain->key, &plain->scan.slot->tts_tid);
+			key_cache_set_place(space, plain->key, &plain->scan.slot->tts_tid);
 	}
 	read_fields(plain, probe == ROW_FOUND);
 	return probe;
@@ -109,7 +109,7 @@ plain_try_insert(PlainKey *plain, int64 lease)
 
 	if (!row_try_insert(PLAIN_KEYS, &row, &plain->inserted))
 		return false;
-	recent_set_place(space_attach(store_require()), plain->key, &plain->inserted);
+	key_cache_set_place(space_attach(store_require()), plain->key, &plain->inserted);
 	return true;
 }
 

@@ -24,7 +24,7 @@ typedef struct LargeRows
 
 typedef struct Reclaimer
 {
-	Timeline timeline;
+	RevisionScan revisions;
 	Progress progress;
 	List *large; /* of LargeRows */
 	int rows_left;
@@ -71,29 +71,30 @@ batch_is_full(Reclaimer *reclaimer)
 static bool
 reclaim_revision(Reclaimer *reclaimer)
 {
-	Timeline *timeline = &reclaimer->timeline;
+	RevisionScan *revisions = &reclaimer->revisions;
 	Progress *progress = &reclaimer->progress;
 	KeyRange range = {cstring_to_text(""), NULL};
 	text *key;
 
-	if (progress->reclaimed_key && timeline->revision == progress->reclaimed + 1)
+	if (progress->reclaimed_key && revisions->revision == progress->reclaimed + 1)
 		range.low = key_successor(progress->reclaimed_key);
 
-	while ((key = timeline_next_key(timeline, &range)) != NULL)
+	while ((key = revisions_next_key(revisions, &range)) != NULL)
 	{
 		Event event;
 
-		if (!range_has_key(&range, key) || !timeline_fetch(timeline, key, false, &event))
+		if (!range_has_key(&range, key) ||
+			!revisions_fetch(revisions, key, false, &event))
 			continue;
-		if (timeline_find_replaced(timeline, &event))
-			delete_row(reclaimer, &timeline->before);
+		if (revisions_find_replaced(revisions, &event))
+			delete_row(reclaimer, &revisions->before);
 		if (event.version == 0)
-			delete_row(reclaimer, timeline->current);
+			delete_row(reclaimer, revisions->current);
 
 		reclaimer->rows_left--;
 		if (batch_is_full(reclaimer))
 		{
-			progress->reclaimed = timeline->revision - 1;
+			progress->reclaimed = revisions->revision - 1;
 			progress->reclaimed_key = text_copy(key);
 			return false;
 		}
@@ -119,11 +120,11 @@ reclaim_batch(Snapshot snapshot, int64 published_floor, int max_rows)
 	if (start >= floor.revision || floor.revision != published_floor)
 		return floor.revision == published_floor;
 
-	timeline_open(&reclaimer.timeline, snapshot, RowExclusiveLock);
-	timeline_seek(&reclaimer.timeline, start, floor.revision);
-	while (done && timeline_next_revision(&reclaimer.timeline))
+	revisions_open(&reclaimer.revisions, snapshot, RowExclusiveLock);
+	revisions_seek(&reclaimer.revisions, start, floor.revision);
+	while (done && revisions_next(&reclaimer.revisions))
 		done = reclaim_revision(&reclaimer);
-	timeline_close(&reclaimer.timeline);
+	revisions_close(&reclaimer.revisions);
 	foreach(cell, reclaimer.large)
 	{
 		LargeRows *rows = lfirst(cell);

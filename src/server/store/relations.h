@@ -215,10 +215,10 @@ scan_oid(StoreScan *scan, int column)
 	return DatumGetObjectId(scan_datum(scan, column));
 }
 
-/* timeline.c */
-extern bool timeline_find_replaced(Timeline *timeline, const Event *event);
+/* revisions.c */
+extern bool revisions_find_replaced(RevisionScan *revisions, const Event *event);
 
-/* horizon.c */
+/* edges.c */
 extern void epochs_forget_through(int64 floor);
 
 /* commits.c */

@@ -206,6 +206,13 @@ tracked_cached(void)
 	return store_cached(&cache, TRACKED_TABLES, tracked_read_all);
 }
 
+/* A number that changes whenever the list may have. */
+uint64
+tracked_version(void)
+{
+	return store_version(TRACKED_TABLES);
+}
+
 bool
 tracked_try_insert(const TrackedTable *table)
 {

@@ -6,7 +6,9 @@
 #ifndef ETCDWATCH_WORKER_H
 #define ETCDWATCH_WORKER_H
 
-#include "api/api.h"
+#include "fmgr.h"
+
+#include "write/write.h"
 
 /* launcher.c */
 extern void launcher_register(void);

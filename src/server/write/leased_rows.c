@@ -23,7 +23,7 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
-#include "api/api.h"
+#include "write/write.h"
 
 /* The rows to delete from one table. */
 typedef struct Doomed

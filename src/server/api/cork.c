@@ -1,5 +1,5 @@
 /*
- * reply.c
+ * cork.c
  *	  Sends a large result to the client in full TCP segments.
  *
  * PostgreSQL sends a reply in pieces of 8 kB, each of which is a packet of its
@@ -38,7 +38,7 @@ set_cork(int on)
 }
 
 void
-reply_expect_large(void)
+cork_for_large_reply(void)
 {
 	if (reply.to_client && !reply.corked)
 		set_cork(true);
@@ -74,7 +74,7 @@ on_executor_run(EXECUTOR_RUN_PARAMETERS)
 }
 
 void
-reply_init(void)
+cork_init(void)
 {
 	next_executor_run = ExecutorRun_hook ? ExecutorRun_hook : standard_ExecutorRun;
 	ExecutorRun_hook = on_executor_run;

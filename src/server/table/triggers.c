@@ -22,7 +22,7 @@
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 
-#include "store/store.h"
+#include "table/table.h"
 
 #define ROW_TRIGGER_NAME "etcdwatch_capture"
 #define ROW_EVENTS (TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE)

@@ -10,7 +10,7 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
-#include "api/api.h"
+#include "write/write.h"
 
 #define MAX_DELETE_ATTEMPTS 5
 

@@ -20,7 +20,7 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
-#include "store/store.h"
+#include "table/table.h"
 
 #define SCAN_BLOCK 32
 

@@ -23,7 +23,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
-#include "store/relations.h"
+#include "table/table.h"
 
 typedef struct Column
 {
@@ -155,7 +155,7 @@ static void
 build(Layout *layout, Relation rel)
 {
 	MemoryContext context = layout->context;
-	uint64 version = store_version(TRACKED_TABLES);
+	uint64 version = tracked_version();
 	MemoryContext caller;
 
 	if (context == NULL)
@@ -189,7 +189,7 @@ layout_for(Relation rel)
 	layout = hash_search(layouts, &rel->rd_id, HASH_ENTER, &found);
 	if (!found)
 		*layout = (Layout){.relid = rel->rd_id};
-	while (!layout->valid || layout->version != store_version(TRACKED_TABLES))
+	while (!layout->valid || layout->version != tracked_version())
 		build(layout, rel);
 	return layout->table ? layout : NULL;
 }

@@ -1,5 +1,5 @@
 /*
- * horizon.c
+ * edges.c
  *	  The edges of usable history: epochs, the compaction floor, and how far
  *	  the worker has settled and reclaimed.
  */

@@ -20,7 +20,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "store/store.h"
+#include "table/table.h"
 
 #define UNTRACK_HINT "If the table is tracked, call etcdwatch.untrack() first."
 

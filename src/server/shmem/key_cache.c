@@ -1,5 +1,5 @@
 /*
- * recent.c
+ * key_cache.c
  *	  A cache of what the next writer of a key needs to know of it.
  *
  * A put would otherwise descend one index for the key's row and another for its
@@ -24,15 +24,15 @@
 #define WAYS 8
 
 /* This makes an entry two cache lines.  Longer keys are not cached. */
-#define MAX_RECENT_KEY 76
+#define MAX_CACHED_KEY 76
 
 typedef struct Entry
 {
-	RecentVersion version;
+	CachedVersion version;
 	uint32 space_id;
 	ItemPointerData place;
 	uint16 key_size;
-	char key[MAX_RECENT_KEY];
+	char key[MAX_CACHED_KEY];
 } Entry;
 
 /* The entries that one hash value leads to.  The oldest makes room for a new one. */
@@ -56,7 +56,7 @@ entries_size(void)
 }
 
 Size
-recent_size(void)
+key_cache_bytes(void)
 {
 	return add_size(entries_size(), mul_size(bucket_count(), sizeof(Bucket)));
 }
@@ -64,11 +64,11 @@ recent_size(void)
 static Bucket *
 nth_bucket(Size n)
 {
-	return (Bucket *) (shared->recent + entries_size()) + n;
+	return (Bucket *) (shared->key_cache + entries_size()) + n;
 }
 
 void
-recent_initialize(void)
+key_cache_initialize(void)
 {
 	for (Size i = 0; i < bucket_count(); i++)
 		SpinLockInit(&nth_bucket(i)->mutex);
@@ -77,7 +77,7 @@ recent_initialize(void)
 static bool
 is_cacheable(const text *key)
 {
-	return text_size(key) <= MAX_RECENT_KEY && bucket_count() > 0;
+	return text_size(key) <= MAX_CACHED_KEY && bucket_count() > 0;
 }
 
 /* The key's entry, with *locked to release afterwards; or NULL, and nothing is held. */
@@ -95,7 +95,7 @@ lock_entry(const Space *space, const text *key, bool create, Bucket **locked)
 		return NULL;
 	hash = hash_bytes_extended((const unsigned char *) VARDATA_ANY(key), size, space->id);
 	tag = (uint16) (hash >> 48);
-	ways = (Entry *) shared->recent + (uint32) hash % bucket_count() * WAYS;
+	ways = (Entry *) shared->key_cache + (uint32) hash % bucket_count() * WAYS;
 	*locked = bucket = nth_bucket((uint32) hash % bucket_count());
 
 	SpinLockAcquire(&bucket->mutex);
@@ -121,7 +121,7 @@ lock_entry(const Space *space, const text *key, bool create, Bucket **locked)
 
 /* Where the key's row in plain_keys was last seen.  Any row may be there now, or none. */
 bool
-recent_place(const Space *space, const text *key, ItemPointer place)
+key_cache_place(const Space *space, const text *key, ItemPointer place)
 {
 	Bucket *bucket;
 	Entry *entry = lock_entry(space, key, false, &bucket);
@@ -134,7 +134,7 @@ recent_place(const Space *space, const text *key, ItemPointer place)
 }
 
 void
-recent_set_place(const Space *space, const text *key, ItemPointer place)
+key_cache_set_place(const Space *space, const text *key, ItemPointer place)
 {
 	Bucket *bucket;
 	Entry *entry = lock_entry(space, key, true, &bucket);
@@ -147,7 +147,7 @@ recent_set_place(const Space *space, const text *key, ItemPointer place)
 
 /* The newest version of a key that the caller has locked, if it is known. */
 bool
-recent_version(Space *space, const text *key, RecentVersion *version)
+key_cache_version(Space *space, const text *key, CachedVersion *version)
 {
 	/* Read first: an entry that this head covers is no longer one of an abort. */
 	int64 head = atomic_revision(&space->head);
@@ -173,18 +173,18 @@ checksum(const text *value)
 }
 
 bool
-recent_may_equal(const RecentVersion *version, const text *value)
+key_cache_may_equal(const CachedVersion *version, const text *value)
 {
 	return version->value_size == text_size(value) &&
 		   version->checksum == checksum(value);
 }
 
 void
-recent_enter(const Space *space, int64 revision, const EventSet *set)
+key_cache_enter(const Space *space, int64 revision, const EventSet *set)
 {
 	for (const Event *event = set->events; event < set->events + set->count; event++)
 	{
-		RecentVersion version = {
+		CachedVersion version = {
 			.revision = revision,
 			.create_revision = event->create_revision ? event->create_revision : revision,
 			.version = event->version,
@@ -205,7 +205,7 @@ recent_enter(const Space *space, int64 revision, const EventSet *set)
 
 /* The next writer of a key may have come already, and then has the entry. */
 void
-recent_withdraw(const Space *space, int64 revision, const EventSet *set)
+key_cache_withdraw(const Space *space, int64 revision, const EventSet *set)
 {
 	for (const Event *event = set->events; event < set->events + set->count; event++)
 	{

@@ -1,0 +1,68 @@
+/*
+ * ddl.h
+ *	  Tracking tables, and the hooks that follow DDL on them.
+ */
+#ifndef ETCDWATCH_API_DDL_H
+#define ETCDWATCH_API_DDL_H
+
+#include "catalog/objectaccess.h"
+
+#include "api/api.h"
+
+/* track.c */
+extern void table_require_owner(Oid relid);
+extern List *table_lock_idle(Oid relid, LOCKMODE mode, const char *action);
+extern void table_forget(const TrackedTable *table);
+
+/* verify.c */
+extern int64 verify_table(TrackedTable *table, ResultSet *result);
+
+/* ddl.c */
+typedef struct DdlStatement
+{
+	Node *parsed;
+	MemoryContext context;
+	List *changes;
+	bool has_dropped;
+	struct DdlStatement *outer;
+} DdlStatement;
+
+extern void ddl_begin(DdlStatement *statement, Node *parsed);
+extern void ddl_notice(ObjectAccessType access, Oid class, Oid object, int column,
+					   void *arg);
+extern void ddl_end(DdlStatement *statement);
+
+/* follow.c */
+typedef enum DdlChangeKind
+{
+	DDL_TABLE_DROPPED,
+	DDL_TABLE_TRUNCATED,
+	DDL_TABLE_UNLOGGED,
+	DDL_CHILD_LINKED, /* or unlinked */
+	DDL_COLUMN_ADDED,
+	DDL_COLUMN_RENAMED,
+	DDL_COLUMN_REWRITTEN,
+	DDL_COLUMN_DROPPED,
+	DDL_TYPE_CHANGED,
+	DDL_TRIGGER_ALTERED,
+	DDL_TRIGGER_DROPPED,
+	DDL_ROWS_LOST /* a partition went, and could not be read first */
+} DdlChangeKind;
+
+typedef struct DdlChange
+{
+	DdlChangeKind kind;
+	Oid object; /* a relation, a type or a trigger */
+	Oid parent;
+	AttrNumber number;
+	char *column;
+	char *new_name;
+	ColumnReaders readers; /* of one that was dropped */
+	Oid old_type;		   /* of one that may have been rewritten */
+	Oid old_file;
+} DdlChange;
+
+extern void follow_changes(List *changes);
+NO_RETURN extern void follow_refuse_trigger_change(const char *table);
+
+#endif

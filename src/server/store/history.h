@@ -1,0 +1,127 @@
+/*
+ * history.h
+ *	  Versions of keys, the commits that made them, and the edges of both.
+ */
+#ifndef ETCDWATCH_STORE_HISTORY_H
+#define ETCDWATCH_STORE_HISTORY_H
+
+#include "shmem/shmem.h"
+#include "store/scan.h"
+
+/*
+ * history.c
+ *
+ * A row is filed under a ticket: twice its revision, or, in a large
+ * transaction, an odd number that the commits table maps to the revision.
+ */
+#define SMALL_TICKET(revision) (2 * (revision))
+#define LARGE_TICKET(number) (2 * (number) + 1)
+#define ticket_is_large(ticket) ((ticket) % 2 != 0)
+
+/* A stored event.  Its texts last until the cursor moves, or else are copies. */
+typedef struct Version
+{
+	Event event; /* with create_revision filled in */
+	int64 revision;
+	int64 ticket;
+	int64 value_size; /* even if the value was not asked for */
+} Version;
+
+typedef struct HistoryCursor
+{
+	StoreScan scan;
+	int64 at_revision;
+	/* For history_next().  Each text has room for any key. */
+	KeyRange range;
+	text *done; /* the key whose older versions are to be skipped */
+	text *after_done;
+
+	/* For history_find() */
+	int misses;	  /* in a row */
+	KeyRange gap; /* holds no key at all, if its low end is set */
+} HistoryCursor;
+
+static inline bool
+version_is_live(const Version *version)
+{
+	return version->event.version != 0;
+}
+
+extern void history_open(HistoryCursor *cursor, Snapshot snapshot, int64 at_revision);
+extern bool history_find(HistoryCursor *cursor, text *key, Version *version);
+extern bool history_finds_nothing(const HistoryCursor *cursor);
+extern void history_seek(HistoryCursor *cursor, const KeyRange *range);
+extern bool history_next(HistoryCursor *cursor, Version *version);
+extern text *history_value(HistoryCursor *cursor);
+extern text *history_stored_value(HistoryCursor *cursor);
+extern void history_close(HistoryCursor *cursor);
+extern void history_lock_for_writing(const EventSet *set);
+extern void history_write(int64 ticket, const Event *events, int count,
+						  const Commit *commit);
+
+/* revisions.c */
+typedef struct RevisionScan
+{
+	StoreScan small;  /* history rows of small transactions */
+	StoreScan listed; /* the commits table */
+	StoreScan lookup; /* rows of one large transaction */
+	StoreScan before; /* replaced versions */
+	Snapshot snapshot;
+	LOCKMODE mode;
+	MemoryContext context;
+	int64 up_to;
+	int64 next_small;  /* the ticket that "small" stands on; or NEVER */
+	int64 next_listed; /* the revision that "listed" stands on; or NEVER */
+	bool entry_taken;  /* "small" must step on first */
+	StoreScan *current;
+	int64 revision;
+	int64 ticket;
+} RevisionScan;
+
+extern void revisions_open(RevisionScan *revisions, Snapshot snapshot, LOCKMODE mode);
+extern void revisions_seek(RevisionScan *revisions, int64 after, int64 up_to);
+extern bool revisions_next(RevisionScan *revisions);
+extern text *revisions_next_key(RevisionScan *revisions, const KeyRange *range);
+extern bool revisions_fetch(RevisionScan *revisions, text *key, bool with_value,
+							Event *event);
+extern text *revisions_replaced_value(RevisionScan *revisions, const Event *event);
+extern void revisions_close(RevisionScan *revisions);
+
+/* commits.c */
+typedef struct Jump
+{
+	int64 safe_point; /* cursors above this and below "top" are lost */
+	int64 top;
+} Jump;
+
+extern void commit_write(const Commit *commit, int64 ticket, int64 rows);
+extern bool commit_find(Snapshot snapshot, int64 after, int64 up_to,
+						ScanDirection direction, Commit *commit);
+extern Commit commit_as_of(Snapshot snapshot, int64 revision);
+extern int64 commits_safe_point(Snapshot snapshot, int64 up_to);
+
+/* edges.c */
+typedef struct Progress
+{
+	int64 settled;
+	int64 reclaimed;	 /* revisions up to this one are done */
+	text *reclaimed_key; /* so are the keys up to this one, in the revision after */
+	int64 reclaimed_bytes;
+	int64 first_epoch; /* older history came from a dump */
+} Progress;
+
+extern void epoch_write(const Commit *epoch, int64 safe_point);
+extern void epochs_forget_from(int64 revision);
+extern void restore_mark(void);
+extern bool restore_take_marks(void);
+extern Jump jump_after(Snapshot snapshot, int64 revision);
+extern Commit floor_read(Snapshot snapshot);
+extern bool floor_lock(bool wait);
+extern bool floor_write(int64 revision);
+extern Progress progress_read(Snapshot snapshot);
+extern void progress_write(const Progress *progress);
+
+/* reclaim.c */
+extern bool reclaim_batch(Snapshot snapshot, int64 published_floor, int max_rows);
+
+#endif

@@ -1,0 +1,35 @@
+/*
+ * leases.h
+ *	  What is durable of leases.
+ */
+#ifndef ETCDWATCH_STORE_LEASES_H
+#define ETCDWATCH_STORE_LEASES_H
+
+#include "shmem/shmem.h"
+#include "store/scan.h"
+
+/* leases.c */
+#define MAX_VOLATILE_TTL SECONDS(60)
+
+typedef struct StoredLease
+{
+	LeaseTerms terms;
+	TimestampTz expires_by; /* only for a long lease */
+	char *ended;			/* if it has expired with keys or rows left: why */
+	bool own;				/* this transaction wrote the row */
+} StoredLease;
+
+NO_RETURN extern void lease_gone_error(int64 id);
+extern double interval_microseconds(const Interval *interval);
+extern bool lease_try_insert(const LeaseTerms *terms, const Interval *ttl);
+extern bool lease_read(int64 id, StoredLease *lease);
+extern Probe lease_probe(int64 id, bool wait);
+extern void lease_lock(const LeaseTerms *terms);
+extern Probe lease_delete(int64 id, int64 serial, bool wait);
+extern void lease_extend(const LeaseTerms *terms, int64 tolerance);
+extern void lease_mark_ended(int64 id, int64 serial, const char *reason);
+extern List *leases_read_all(void);
+extern void leased_row_move(text *key, int64 from, int64 to);
+extern List *leased_rows_of(int64 lease);
+
+#endif

@@ -1,0 +1,215 @@
+/*
+ * revisions.c
+ *	  Reads history in order of revision, then key.
+ *
+ * Small transactions lie in that order in the index on (ticket, key).  The
+ * others are listed in the commits table, and are merged in.  Keys come from
+ * the index, so a reader fetches only the rows that it wants.  A revision that
+ * aborted may show up, with keys that cannot be fetched.
+ */
+#include "postgres.h"
+
+#include "store/relations.h"
+
+enum
+{
+	BY_TICKET_TICKET,
+	BY_TICKET_KEY
+};
+
+/* Scans are begun when they are first needed. */
+static StoreScan *
+restart(RevisionScan *revisions, StoreScan *scan, StoreIndex index)
+{
+	if (scan->table == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(revisions->context);
+
+		scan_begin(scan, index, revisions->mode, revisions->snapshot);
+		if (scan == &revisions->small || scan == &revisions->lookup)
+			scan_read_entries(scan);
+		MemoryContextSwitchTo(caller);
+	}
+	scan_reset(scan);
+	return scan;
+}
+
+void
+revisions_open(RevisionScan *revisions, Snapshot snapshot, LOCKMODE mode)
+{
+	revisions->small.table = revisions->listed.table = NULL;
+	revisions->lookup.table = revisions->before.table = NULL;
+	revisions->context = CurrentMemoryContext;
+	revisions->snapshot = snapshot;
+	revisions->mode = mode;
+}
+
+void
+revisions_close(RevisionScan *revisions)
+{
+	StoreScan *scans[] = {&revisions->small, &revisions->listed, &revisions->lookup,
+						  &revisions->before};
+
+	for (size_t i = 0; i < lengthof(scans); i++)
+	{
+		if (scans[i]->table)
+			scan_end(scans[i]);
+	}
+}
+
+static void
+seek_small(RevisionScan *revisions, int64 after_ticket)
+{
+	StoreScan *scan = restart(revisions, &revisions->small, HISTORY_BY_TICKET);
+
+	scan_where_int(scan, BY_TICKET_TICKET, BTGreaterStrategyNumber, after_ticket);
+	scan_where_int(scan, BY_TICKET_TICKET, BTLessEqualStrategyNumber,
+				   SMALL_TICKET(revisions->up_to));
+}
+
+static void
+step_small(RevisionScan *revisions)
+{
+	revisions->entry_taken = false;
+	revisions->next_small = scan_next_entry(&revisions->small)
+								? scan_entry_int(&revisions->small, BY_TICKET_TICKET)
+								: NEVER;
+}
+
+static bool
+small_comes_first(RevisionScan *revisions)
+{
+	return revisions->next_small != NEVER &&
+		   revisions->next_small / 2 < revisions->next_listed;
+}
+
+static void
+step_listed(RevisionScan *revisions)
+{
+	StoreScan *scan = &revisions->listed;
+
+	revisions->next_listed = scan_next(scan) ? scan_int(scan, COMMITS_REVISION) : NEVER;
+}
+
+/* Stand before the revisions above "after", up to and including "up_to". */
+void
+revisions_seek(RevisionScan *revisions, int64 after, int64 up_to)
+{
+	StoreScan *listed = restart(revisions, &revisions->listed, COMMITS_BY_REVISION);
+
+	revisions->up_to = up_to;
+	revisions->current = NULL;
+	scan_where_int(listed, 0, BTGreaterStrategyNumber, after);
+	scan_where_int(listed, 0, BTLessEqualStrategyNumber, up_to);
+	step_listed(revisions);
+	seek_small(revisions, SMALL_TICKET(after));
+	step_small(revisions);
+}
+
+/* Go to the next revision.  Returns false if there is none. */
+bool
+revisions_next(RevisionScan *revisions)
+{
+	while (revisions->current == &revisions->small && revisions_next_key(revisions, NULL))
+		continue;
+
+	/* The rows of large transactions are skipped only as they are reached. */
+	while (small_comes_first(revisions) && ticket_is_large(revisions->next_small))
+	{
+		seek_small(revisions, revisions->next_small);
+		step_small(revisions);
+	}
+
+	if (small_comes_first(revisions))
+	{
+		revisions->ticket = revisions->next_small;
+		revisions->revision = revisions->ticket / 2;
+		revisions->current = &revisions->small;
+		return true;
+	}
+	if (revisions->next_listed == NEVER)
+		return false;
+
+	revisions->revision = revisions->next_listed;
+	revisions->ticket = scan_int(&revisions->listed, COMMITS_TICKET);
+	revisions->current = NULL;
+	step_listed(revisions);
+	return true;
+}
+
+/*
+ * The next key of the current revision, or NULL.  It lasts until the next call.
+ * "range" must stay the same within a revision.  It narrows down a large one;
+ * of a small one, keys outside the range come too.
+ */
+text *
+revisions_next_key(RevisionScan *revisions, const KeyRange *range)
+{
+	if (revisions->current == &revisions->small)
+	{
+		if (revisions->entry_taken)
+			step_small(revisions);
+		if (revisions->next_small != revisions->ticket)
+			return NULL;
+		revisions->entry_taken = true;
+		return scan_entry_text(&revisions->small, BY_TICKET_KEY);
+	}
+
+	if (revisions->ticket == 0)
+		return NULL;
+	if (revisions->current == NULL)
+	{
+		revisions->current = restart(revisions, &revisions->lookup, HISTORY_BY_TICKET);
+		scan_where_int(revisions->current, BY_TICKET_TICKET, BTEqualStrategyNumber,
+					   revisions->ticket);
+		scan_where_in(revisions->current, BY_TICKET_KEY, range);
+	}
+	if (!scan_next_entry(revisions->current))
+		return NULL;
+	return scan_entry_text(revisions->current, BY_TICKET_KEY);
+}
+
+/* Read the event of the key that was just returned, unless it aborted. */
+bool
+revisions_fetch(RevisionScan *revisions, text *key, bool with_value, Event *event)
+{
+	StoreScan *scan = revisions->current;
+
+	if (!scan_fetch(scan))
+		return false;
+	*event = (Event){
+		.key = key,
+		.value = with_value ? scan_text(scan, HISTORY_VALUE) : NULL,
+		.create_revision = scan_int(scan, HISTORY_CREATE_REVISION),
+		.version = scan_int(scan, HISTORY_VERSION),
+		.lease = scan_int(scan, HISTORY_LEASE),
+		.replaces = scan_int(scan, HISTORY_REPLACES),
+	};
+	return true;
+}
+
+/* Stand the "before" scan on the version that an event replaced, if it is still there. */
+bool
+revisions_find_replaced(RevisionScan *revisions, const Event *event)
+{
+	StoreScan *scan;
+
+	if (event->replaces == 0)
+		return false;
+	scan = restart(revisions, &revisions->before, HISTORY_BY_TICKET);
+	scan_where_int(scan, BY_TICKET_TICKET, BTEqualStrategyNumber, event->replaces);
+	scan_where(scan, BY_TICKET_KEY, BTEqualStrategyNumber, PointerGetDatum(event->key));
+	return scan_next(scan);
+}
+
+text *
+revisions_replaced_value(RevisionScan *revisions, const Event *event)
+{
+	if (revisions_find_replaced(revisions, event))
+		return scan_text(&revisions->before, HISTORY_VALUE);
+	if (event->replaces != 0)
+		ereport(ERROR, (errcode(ERRCODE_DATA_CORRUPTED),
+						errmsg("a version of key \"%.*s\" is missing from history",
+							   KEY_ARGS(event->key))));
+	return NULL;
+}

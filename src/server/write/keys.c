@@ -1,0 +1,178 @@
+/*
+ * keys.c
+ *	  Writes to plain keys.
+ *
+ * A write locks the key's row, and leaves a note of the value for the commit.
+ * It acts on what is committed once it has the lock, at any isolation level.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "write/write.h"
+
+#define KEYS_AT_ONCE 1000
+
+static void
+refuse_tracked(const TrackedTable *table)
+{
+	if (table)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("keys under \"%.*s\" belong to a tracked table",
+							   KEY_ARGS(table->at.prefix)),
+						errhint("Write to the table instead.")));
+}
+
+/*
+ * Call this after inserting a key's row.  track() does the reverse, so at least
+ * one of the two sees the other.
+ */
+void
+key_refuse_if_tracked(text *key)
+{
+	refuse_tracked(tracked_covering_waiting(key));
+}
+
+static bool
+refuse_if_lock(const PlainKey *plain, void *arg)
+{
+	if (plain->token != 0)
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("key \"%.*s\" is a lock that is held", KEY_ARGS(plain->key)),
+				 errhint("Use etcdwatch.try_lock() to change its value, and "
+						 "etcdwatch.unlock() to delete it.")));
+	return true;
+}
+
+/* Returns false if the key is absent, and so not locked. */
+static bool
+lock_existing(PlainKey *plain)
+{
+	return plain_claim(plain, true, refuse_if_lock, NULL) == ROW_FOUND;
+}
+
+/* Lock the key's row, or insert one.  Returns whether it existed. */
+static bool
+lock_or_insert(PlainKey *plain, int64 lease)
+{
+	while (!lock_existing(plain))
+	{
+		if (plain_try_insert(plain, lease))
+		{
+			key_refuse_if_tracked(plain->key);
+			return false;
+		}
+	}
+	return true;
+}
+
+/* The key is locked if it exists.  One that we have written has no mod_revision. */
+static bool
+compare(text *key, bool exists, int64 mod_revision)
+{
+	Version version;
+
+	if (mod_revision == ANY_REVISION)
+		return true;
+	if (mod_revision == 0 || !exists)
+		return mod_revision == 0 && !exists;
+	return key_peek(key, &version) && version.revision == mod_revision;
+}
+
+/* Set a key if it has that mod_revision, and tell whether it had. */
+bool
+key_put(text *key, const text *value, int64 lease, int64 mod_revision)
+{
+	bool may_create = mod_revision == ANY_REVISION || mod_revision == 0;
+	PlainKey plain;
+	bool existed;
+	bool matches;
+
+	plain_open(&plain, key, RowExclusiveLock);
+	existed = may_create ? lock_or_insert(&plain, lease) : lock_existing(&plain);
+	if (!existed && !may_create)
+		key_refuse_if_tracked(key);
+
+	matches = compare(key, existed, mod_revision);
+	if (matches && existed && plain.lease != lease)
+		plain_update(&plain, lease, 0);
+	if (matches)
+		capture_plain(key, value, lease);
+	plain_close(&plain);
+	return matches;
+}
+
+void
+key_delete_locked(PlainKey *plain)
+{
+	plain_delete(plain);
+	capture_plain(plain->key, NULL, 0);
+}
+
+/* Returns whether the key existed or, with a revision, whether that matched. */
+bool
+key_delete(text *key, int64 mod_revision)
+{
+	PlainKey plain;
+	bool existed;
+	bool matches;
+
+	plain_open(&plain, key, RowExclusiveLock);
+	existed = lock_existing(&plain);
+	if (!existed)
+		key_refuse_if_tracked(key);
+	matches = compare(key, existed, mod_revision);
+	if (existed && matches)
+		key_delete_locked(&plain);
+	plain_close(&plain);
+	return mod_revision == ANY_REVISION ? existed : matches;
+}
+
+/* Returns how many keys there were. */
+int64
+keys_delete_range(KeyRange range)
+{
+	MemoryContext per_batch = AllocSetContextCreate(
+		CurrentMemoryContext, "etcdwatch keys", ALLOCSET_DEFAULT_SIZES);
+	int64 deleted = 0;
+	bool more = true;
+
+	refuse_tracked(prefixes_overlapping(tracked_cached(), &range));
+
+	PushActiveSnapshot(GetLatestSnapshot());
+	while (more)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(per_batch);
+		List *keys = plain_keys_in(GetActiveSnapshot(), &range, KEYS_AT_ONCE);
+		ListCell *cell;
+
+		foreach(cell, keys)
+			deleted += key_delete(lfirst(cell), ANY_REVISION);
+		MemoryContextSwitchTo(caller);
+
+		more = list_length(keys) == KEYS_AT_ONCE;
+		if (more)
+			range.low = key_successor(llast(keys));
+		MemoryContextReset(per_batch);
+	}
+	PopActiveSnapshot();
+	return deleted;
+}
+
+/* An absent key is locked by a row that is inserted and deleted again. */
+void
+key_lock_for_update(text *key)
+{
+	PlainKey plain;
+
+	plain_open(&plain, key, RowExclusiveLock);
+	if (!lock_or_insert(&plain, 0))
+	{
+		plain_find_inserted(&plain);
+		plain_delete(&plain);
+	}
+	plain_close(&plain);
+}
