@@ -6,7 +6,7 @@ export PG_CONFIG
 
 EXTENSION = etcdwatch
 MODULE_big = etcdwatch
-DATA = $(wildcard sql/etcdwatch--*.sql)
+DATA_built = sql/etcdwatch--1.1.sql sql/etcdwatch--1.0--1.1.sql
 OBJS := $(patsubst %.c,%.o,$(sort $(shell find src/server -name '*.c')))
 EXTRA_CLEAN = .build-flags tmp_check
 
@@ -32,6 +32,13 @@ all:
 include scripts/module.mk
 
 all: client
+
+# The two scripts are the same parts in the same order, but for those named after one of them.
+SQL_PARTS := $(sort $(wildcard sql/parts/*.sql))
+sql/etcdwatch--1.1.sql: $(filter-out %.update.sql,$(SQL_PARTS)) sql/parts
+sql/etcdwatch--1.0--1.1.sql: $(filter-out %.install.sql,$(SQL_PARTS)) sql/parts
+$(DATA_built):
+	awk 'FNR == 1 && NR > 1 { print "" } { print }' $(filter %.sql,$^) >$@
 
 client: .build-flags
 	+@$(call make_in,all,$(CLIENT_DIRS))

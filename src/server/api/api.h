@@ -17,6 +17,14 @@
  * No function is STRICT.  Each reads its arguments through these, so that a
  * NULL raises an error and never switches a check off.
  */
+
+/* Is there an argument that is not NULL?  An older catalog may not declare it. */
+static inline bool
+arg_given(FunctionCallInfo fcinfo, int n)
+{
+	return n < PG_NARGS() && !PG_ARGISNULL(n);
+}
+
 extern void arg_require(FunctionCallInfo fcinfo, int n, const char *name);
 extern text *arg_key(FunctionCallInfo fcinfo, int n, const char *name);
 extern text *arg_prefix(FunctionCallInfo fcinfo, int n, const char *name);

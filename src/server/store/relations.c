@@ -5,21 +5,26 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_extension.h"
 #include "catalog/pg_proc.h"
 #include "commands/extension.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
 #include "store/relations.h"
+
+static const char *const catalog_names[] = {[CATALOG_1_0] = "1.0", [CATALOG_1_1] = "1.1"};
 
 static const char *const table_names[STORE_TABLE_COUNT] = {
 	[HISTORY] = "history",		   [COMMITS] = "commits",
@@ -61,6 +66,7 @@ static struct
 {
 	bool valid;
 	Oid extension;
+	CatalogVersion catalog;
 	Oid schema;
 	Oid tables[STORE_TABLE_COUNT];
 	Oid indexes[STORE_INDEX_COUNT];
@@ -89,11 +95,60 @@ store_init(void)
 	CacheRegisterRelcacheCallback(invalidate, 0);
 }
 
+static CatalogVersion
+catalog_named(const char *name)
+{
+	for (int i = 0; i < (int) lengthof(catalog_names); i++)
+	{
+		if (strcmp(name, catalog_names[i]) == 0)
+			return i;
+	}
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		 errmsg("the loaded etcdwatch library does not know version %s of the extension",
+				name),
+		 errhint("Install that version, and restart the server.")));
+}
+
+static bool
+look_up_extension(void)
+{
+	Relation extensions = table_open(ExtensionRelationId, AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+	char *version = NULL;
+
+	ScanKeyInit(&key, Anum_pg_extension_extname, BTEqualStrategyNumber, F_NAMEEQ,
+				CStringGetDatum(EXTENSION_NAME));
+	scan = systable_beginscan(extensions, ExtensionNameIndexId, true, NULL, 1, &key);
+	tuple = systable_getnext(scan);
+	if (HeapTupleIsValid(tuple))
+	{
+		Form_pg_extension extension = (Form_pg_extension) GETSTRUCT(tuple);
+		bool isnull;
+
+		installed.extension = extension->oid;
+		installed.schema = extension->extnamespace;
+		version = TextDatumGetCString(heap_getattr(
+			tuple, Anum_pg_extension_extversion, RelationGetDescr(extensions), &isnull));
+	}
+	systable_endscan(scan);
+	table_close(extensions, AccessShareLock);
+
+	if (version == NULL ||
+		(creating_extension && CurrentExtensionObject == installed.extension))
+		return false;
+	installed.catalog = catalog_named(version);
+	pfree(version);
+	return true;
+}
+
 static bool
 look_up_relations(void)
 {
-	installed.schema = get_namespace_oid(EXTENSION_NAME, true);
-	if (!OidIsValid(installed.schema))
+	if (!look_up_extension())
 		return false;
 
 	for (int i = 0; i < STORE_TABLE_COUNT; i++)
@@ -112,9 +167,7 @@ look_up_relations(void)
 		if (!OidIsValid(installed.indexes[i]))
 			return false;
 	}
-	installed.extension = get_extension_oid(EXTENSION_NAME, true);
-	return OidIsValid(installed.extension) &&
-		   !(creating_extension && CurrentExtensionObject == installed.extension);
+	return true;
 }
 
 /* The extension's OID; invalid if it is absent, half created or half dropped. */
@@ -142,6 +195,25 @@ store_require(void)
 				 errdetail("It was dropped, or one of its tables or indexes was "
 						   "renamed.")));
 	return installed.extension;
+}
+
+/* The version can rise until this transaction has locked one of the tables. */
+CatalogVersion
+store_catalog(void)
+{
+	(void) store_require();
+	return installed.catalog;
+}
+
+/* The feature is the subject of the error's message. */
+void
+store_require_catalog(CatalogVersion least, const char *feature)
+{
+	if (store_catalog() < least)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("%s needs version %s of extension \"etcdwatch\"", feature,
+							   catalog_names[least]),
+						errhint("Run ALTER EXTENSION etcdwatch UPDATE.")));
 }
 
 Oid

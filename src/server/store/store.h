@@ -17,6 +17,17 @@
 extern void store_init(void);
 extern Oid store_extension(void);
 extern Oid store_require(void);
+
+/* The versions of the SQL objects that this library can work with. */
+typedef enum CatalogVersion
+{
+	CATALOG_1_0,
+	CATALOG_1_1
+} CatalogVersion;
+
+extern CatalogVersion store_catalog(void);
+extern void store_require_catalog(CatalogVersion least, const char *feature);
+
 extern Oid store_try_pin(void);
 extern bool store_is_uncommitted(void);
 extern Oid store_capture_function(void);

@@ -1,0 +1,1 @@
+\echo Use "CREATE EXTENSION etcdwatch" to load this file. \quit

@@ -1,0 +1,2 @@
+/* The functions of 1.0 that have gained arguments or result columns */
+

@@ -1,0 +1,41 @@
+/*
+ * The functions check rights themselves, so routines and views are open to all
+ * but for those named here.  Default privileges have no say.
+ */
+
+DO $$
+DECLARE
+    for_monitors name[] = '{status, read_status}';
+    for_nobody name[] = '{notice_restore, filter_row}';
+    old_objects oid[] = nullif(current_setting('etcdwatch_update.old_objects', true), '');
+    object record;
+    grantee text;
+BEGIN
+    FOR object IN
+        SELECT oid, proname AS name, 'ROUTINE ' || oid::regprocedure AS target, 'EXECUTE' AS use,
+               proowner AS owner, coalesce(proacl, acldefault('f', proowner)) AS acl
+        FROM pg_proc
+        WHERE pronamespace = '@extschema@'::regnamespace
+        UNION ALL
+        SELECT oid, relname, 'TABLE ' || oid::regclass, CASE relkind WHEN 'v' THEN 'SELECT' END,
+               relowner, relacl
+        FROM pg_class
+        WHERE relnamespace = '@extschema@'::regnamespace AND relkind IN ('r', 'm', 'v')
+    LOOP
+        CONTINUE WHEN object.oid = ANY (old_objects);
+
+        FOR grantee IN
+            SELECT DISTINCT CASE acl.grantee WHEN 0 THEN 'PUBLIC' ELSE acl.grantee::regrole::text END
+            FROM aclexplode(object.acl) acl
+            WHERE acl.grantee <> object.owner
+        LOOP
+            EXECUTE format('REVOKE ALL ON %s FROM %s', object.target, grantee);
+        END LOOP;
+
+        CONTINUE WHEN object.use IS NULL OR object.name = ANY (for_nobody);
+        EXECUTE format('GRANT %s ON %s TO %s', object.use, object.target,
+                       CASE WHEN object.name = ANY (for_monitors)
+                            THEN 'pg_monitor, pg_database_owner' ELSE 'PUBLIC' END);
+    END LOOP;
+END
+$$;

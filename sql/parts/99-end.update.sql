@@ -1,0 +1,2 @@
+DROP PROCEDURE append_arguments, append_columns;
+RESET etcdwatch_update.old_objects;
