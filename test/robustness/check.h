@@ -42,6 +42,7 @@ extern void check_complete(Verdict *verdict, const Model *model);
 extern void check_faithful(Verdict *verdict, const Model *model);
 extern void check_atomic(Verdict *verdict, const Model *model);
 extern void check_progress(Verdict *verdict, const Model *model);
+extern void check_announced(Verdict *verdict, const Model *model);
 
 /* check_cursor.c */
 extern void check_resumable(Verdict *verdict, const Model *model);
@@ -50,6 +51,7 @@ extern void check_refusals(Verdict *verdict, const Model *model);
 /* check_lease.c */
 extern void check_never_early(Verdict *verdict, const Model *model);
 extern void check_never_revived(Verdict *verdict, const Model *model);
+extern void check_leases_end(Verdict *verdict, const Model *model);
 extern void check_lease_keys(Verdict *verdict, const Model *model);
 
 /* check_lock.c */

@@ -151,6 +151,14 @@ check_never_early(Verdict *verdict, const Model *model)
 	for_each_lease(verdict, model, require_never_early);
 }
 
+/* A renewal that is cancelled may still take effect. */
+static bool
+may_set_deadline(const Op *op)
+{
+	return (op->kind == OP_GRANT || op->kind == OP_RENEW) &&
+		   op->outcome != OUTCOME_NO_LEASE;
+}
+
 static bool
 had_surely_ended(const Model *model, const Lease *lease, size_t use)
 {
@@ -173,9 +181,7 @@ had_surely_ended(const Model *model, const Lease *lease, size_t use)
 		if (op->kind == OP_REVOKE && op->outcome == OUTCOME_OK)
 			return true;
 
-		/* A renewal that is cancelled may still take effect. */
-		if ((op->kind == OP_GRANT || op->kind == OP_RENEW) &&
-			op->outcome != OUTCOME_NO_LEASE)
+		if (may_set_deadline(op))
 			deadline = op->end + lease->grant->ttl;
 	}
 	return deadline < renewal->start;
@@ -201,6 +207,40 @@ void
 check_never_revived(Verdict *verdict, const Model *model)
 {
 	for_each_lease(verdict, model, require_never_revived);
+}
+
+/* A start of the server sets a deadline that we do not know, so only one era counts. */
+static void
+require_end_in_time(Verdict *verdict, const Model *model, const Lease *lease)
+{
+	int64_t era = lease->grant->era;
+	int64_t overdue = 0;
+
+	for (size_t i = 0; i < lease->use_count; i++)
+	{
+		const Op *op = lease->uses[i].op;
+
+		if (may_set_deadline(op))
+			overdue = op->end + lease->grant->ttl + LIVENESS_LIMIT;
+		if (op->kind == OP_GET && op->era == era && op->item_count > 0)
+			require(verdict, op->items[0].lease != lease->id || op->start < overdue, op,
+					"the key is still there, long after its lease's deadline");
+	}
+	for (size_t i = 0; i < lease->end_count; i++)
+	{
+		const Commit *end = lease->ends[i].end;
+
+		if (end->found_in == era)
+			require(verdict, first_seen(model, end) < overdue, lease->grant,
+					"revision %" PRId64 " came long after the deadline", end->revision);
+	}
+}
+
+/* A lease that is due ends. */
+void
+check_leases_end(Verdict *verdict, const Model *model)
+{
+	for_each_lease(verdict, model, require_end_in_time);
 }
 
 /* Whether a transaction may have held the key while the lease was being ended. */

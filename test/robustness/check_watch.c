@@ -212,3 +212,16 @@ check_progress(Verdict *verdict, const Model *model)
 			require(verdict, !problem, op, "the progress row %s", problem);
 	}
 }
+
+/* A listener hears of a commit. It gives up only after LIVENESS_LIMIT. */
+void
+check_announced(Verdict *verdict, const Model *model)
+{
+	FOR_EACH_OP(op, model)
+	{
+		if (op->kind == OP_LISTEN && op->outcome == OUTCOME_OK &&
+			op->cursor.revision != 0)
+			require(verdict, op->revision >= op->cursor.revision, op,
+					"no notification covered revision %" PRId64, op->cursor.revision);
+	}
+}

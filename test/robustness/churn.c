@@ -95,7 +95,7 @@ measure_disk(Node *node, const ChurnOptions *options)
 {
 	(void) options;
 	return node_query(node, "SELECT sum(pg_total_relation_size(oid))::bigint / 1024 "
-							"FROM pg_class WHERE relkind = 'r' "
+							"FROM pg_class WHERE relkind IN ('r', 'm') "
 							"AND relnamespace = 'etcdwatch'::regnamespace");
 }
 

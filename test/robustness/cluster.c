@@ -9,10 +9,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #ifdef __linux__
@@ -35,8 +37,8 @@ static char evidence[64];
 static Node nodes[2]; /* a port of 0 marks a free one */
 static int last_port;
 
-static char *
-data_path(char *buffer, const Node *node)
+char *
+node_folder(char *buffer, const Node *node)
 {
 	snprintf(buffer, PATH_SIZE, "%s/data%d", folder, node->port);
 	return buffer;
@@ -112,6 +114,12 @@ cluster_create(int64_t seed)
 }
 
 const char *
+cluster_folder(void)
+{
+	return folder;
+}
+
+const char *
 cluster_evidence(void)
 {
 	return evidence;
@@ -147,8 +155,9 @@ spawn(const Node *node, const char *const arguments[])
 	return child;
 }
 
-static void
-run(const Node *node, const char *const arguments[])
+/* Runs a program that must succeed. */
+void
+node_run(const Node *node, const char *const arguments[])
 {
 	char path[PATH_SIZE];
 	int status;
@@ -178,9 +187,10 @@ node_create(const char *settings)
 	char path[2 * PATH_SIZE];
 	FILE *file;
 
-	data_path(data, node);
-	run(node, (const char *[]){"initdb", "--no-sync", "--no-locale", "--encoding=UTF8",
-							   "--auth=trust", "--username=postgres", data, NULL});
+	node_folder(data, node);
+	node_run(node, (const char *[]){"initdb", "--no-sync", "--no-locale",
+									"--encoding=UTF8", "--wal-segsize=1", "--auth=trust",
+									"--username=postgres", data, NULL});
 
 	snprintf(path, sizeof(path), "%s/postgresql.conf", data);
 	file = fopen(path, "a");
@@ -201,9 +211,10 @@ node_clone(const Node *primary)
 	char port[16];
 
 	snprintf(port, sizeof(port), "%d", primary->port);
-	run(node, (const char *[]){"pg_basebackup", "--no-sync", "--no-manifest",
-							   "--checkpoint=fast", "--write-recovery-conf", "--port",
-							   port, "--pgdata", data_path(data, node), NULL});
+	node_run(node,
+			 (const char *[]){"pg_basebackup", "--no-sync", "--no-manifest",
+							  "--checkpoint=fast", "--write-recovery-conf", "--port",
+							  port, "--pgdata", node_folder(data, node), NULL});
 	return node;
 }
 
@@ -233,11 +244,26 @@ node_connect(int port, const char *application)
 	return conn;
 }
 
+/* libfaketime leaves these behind in the name of a process that is killed. */
+static void
+remove_clock_state(pid_t child)
+{
+	char name[64];
+
+	snprintf(name, sizeof(name), "/faketime_shm_%d", (int) child);
+	shm_unlink(name);
+	snprintf(name, sizeof(name), "/faketime_sem_%d", (int) child);
+	sem_unlink(name);
+}
+
 static bool
 has_exited(Node *node)
 {
 	if (node->postmaster != 0 && waitpid(node->postmaster, NULL, WNOHANG) > 0)
+	{
+		remove_clock_state(node->postmaster);
 		node->postmaster = 0;
+	}
 	return node->postmaster == 0;
 }
 
@@ -272,7 +298,7 @@ node_start(Node *node, bool async, bool small_caches)
 	do
 	{
 		node->postmaster =
-			spawn(node, (const char *[]){"postgres", "-D", data_path(data, node), port,
+			spawn(node, (const char *[]){"postgres", "-D", node_folder(data, node), port,
 										 async ? "--synchronous_commit=off"
 											   : "--synchronous_commit=on",
 										 small_caches ? "--etcdwatch.log_size=64kB"
@@ -313,7 +339,7 @@ node_remove(Node *node)
 {
 	char path[PATH_SIZE];
 
-	remove_folder(data_path(path, node));
+	remove_folder(node_folder(path, node));
 	PQfinish(node->admin);
 	fclose(node->log);
 	*node = (Node){0};
@@ -333,7 +359,15 @@ reports_damage(const char *line)
 	return strstr(line, "terminated by signal") && !strstr(line, "signal 9:");
 }
 
-/* Counts injections, and gives up on a server that broke without our help. */
+bool
+reports_shortage(const char *message)
+{
+	return strstr(message, "out of memory") || strstr(message, "File too large") ||
+		   strstr(message, "shared memory segment");
+}
+
+/* Counts injections and shortages, and gives up on a server that broke without our help.
+ */
 void
 node_read_log(Node *node)
 {
@@ -346,6 +380,8 @@ node_read_log(Node *node)
 			die("server %d logged: %s", node->port, line);
 		if (strstr(line, ":  injected "))
 			node->injections++;
+		if (reports_shortage(line))
+			node->shortages++;
 	}
 }
 

@@ -8,13 +8,15 @@
 #include "faults.h"
 
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "cluster.h"
+#include "hardships.h"
 #include "traffic.h"
 
 /* A point that nobody reaches in this time is given up, and is not counted. */
 #define POINT_TIMEOUT (1500 * MILLISECOND)
+#define MAX_MISSES 20
 #define POLL_INTERVAL (2 * MILLISECOND)
 
 /* Polls for a condition, and gives up on the whole run if it never comes. */
@@ -39,8 +41,10 @@ typedef struct Point
 typedef struct Fault
 {
 	const char *name;
-	bool (*inject)(const Point *point); /* says whether it struck */
-	int victims;						/* which points it takes, if any */
+	bool (*inject)(const Point *point);				 /* says whether it struck */
+	int victims;									 /* which points it takes, if any */
+	bool (*hardship)(Node *primary, Random *chance); /* in place of "inject" */
+	bool left_out;
 	int64_t count;
 } Fault;
 
@@ -63,7 +67,10 @@ static const Point points[] = {
 	{"commit-published", NULL, WORKER, true},
 };
 
-static const char settings[] = "shared_buffers = 32MB\n"
+/* Retention is off, as a jump of the clock would compact what the auditor has not read.
+ */
+static const char settings[] = "etcdwatch.retention = 0\n"
+							   "shared_buffers = 32MB\n"
 							   "wal_keep_size = 512MB\n"
 							   "wal_retrieve_retry_interval = 50ms\n"
 							   "hot_standby_feedback = on\n"
@@ -126,6 +133,7 @@ void
 faults_start_servers(int64_t seed)
 {
 	chance = random_stream(seed, 0);
+	hardships_prepare_clock();
 	primary = node_create(settings);
 	start_with_any_settings(primary);
 	node_query(primary, "%s", traffic_schema);
@@ -365,17 +373,59 @@ fail_over(const Point *point)
 }
 
 static Fault faults[] = {
-	{"kill -9 of a backend", kill_child, BACKEND, 0},
-	{"cancel at a point", cancel_at_point, BACKEND, 0},
-	{"failover", fail_over, BACKEND, 0},
-	{"error at a point", fail_at_point, BACKEND | WORKER, 0},
-	{"kill -9 of the worker", kill_child, WORKER, 0},
-	{"cancels everywhere", cancel_everyone, 0, 0},
-	{"kill -9 of the postmaster", kill_postmaster, BACKEND | WORKER, 0},
-	{"termination at a point", terminate_at_point, BACKEND | WORKER, 0},
-	{"stall, then crash", stall_and_crash, BACKEND | WORKER, 0},
-	{"clean restart", restart_cleanly, 0, 0},
+	{"kill -9 of a backend", .inject = kill_child, .victims = BACKEND},
+	{"cancel at a point", .inject = cancel_at_point, .victims = BACKEND},
+	{"failover", .inject = fail_over, .victims = BACKEND},
+	{"error at a point", .inject = fail_at_point, .victims = BACKEND | WORKER},
+	{"kill -9 of the worker", .inject = kill_child, .victims = WORKER},
+	{"cancels everywhere", .inject = cancel_everyone},
+	{"kill -9 of the postmaster", .inject = kill_postmaster, .victims = BACKEND | WORKER},
+	{"termination at a point", .inject = terminate_at_point, .victims = BACKEND | WORKER},
+	{"stall, then crash", .inject = stall_and_crash, .victims = BACKEND | WORKER},
+	{"clean restart", .inject = restart_cleanly},
+	{"reloads", .hardship = hardship_reloads},
+	{"jump of the clock", .hardship = hardship_clock_jump},
+	{"no memory", .hardship = hardship_no_memory},
+	{"pg_repack", .hardship = hardship_repack},
+	{"full disk", .hardship = hardship_no_disk},
+	{"full shared segments", .hardship = hardship_no_shared_memory},
 };
+
+/* Leaves out the kinds whose names hold none of the words, which commas separate. */
+void
+faults_choose(const char *words)
+{
+	char *copy = strdup(words);
+
+	for (size_t i = 0; i < lengthof(faults); i++)
+		faults[i].left_out = true;
+	for (char *rest = copy, *word; (word = strsep(&rest, ",")) != NULL;)
+	{
+		bool known = false;
+
+		for (Fault *fault = faults; fault < faults + lengthof(faults); fault++)
+		{
+			if (strstr(fault->name, word))
+			{
+				fault->left_out = false;
+				known = true;
+			}
+		}
+		if (!known)
+			die("no fault has \"%s\" in its name", word);
+	}
+	free(copy);
+}
+
+static Fault *
+next_fault(void)
+{
+	static size_t turn;
+
+	while (faults[turn % lengthof(faults)].left_out)
+		turn++;
+	return &faults[turn++ % lengthof(faults)];
+}
 
 static const Point *
 pick_point(const Fault *fault)
@@ -395,11 +445,12 @@ pick_point(const Fault *fault)
 bool
 faults_inject_next(void)
 {
-	static size_t turn;
-	Fault *fault = &faults[turn++ % lengthof(faults)];
+	static int misses;
+	Fault *fault = next_fault();
 	const Point *point = pick_point(fault);
 	int64_t era = stage_scene().era;
-	bool struck = fault->inject(point);
+	bool struck =
+		fault->inject ? fault->inject(point) : fault->hardship(primary, &chance);
 
 	fault->count += struck;
 	printf("era %" PRId64 ": %s", era, fault->name);
@@ -407,7 +458,11 @@ faults_inject_next(void)
 		printf(" (%s at %s)", point->victim == WORKER ? "worker" : "backend",
 			   point->name);
 	printf("%s\n", struck ? "" : ", not reached");
+	node_read_log(primary);
 	node_read_log(standby);
+	misses = struck ? 0 : misses + 1;
+	if (misses == MAX_MISSES)
+		die("the chosen faults do not strike");
 	return struck;
 }
 
@@ -417,8 +472,10 @@ faults_await_operations(int64_t count)
 {
 	const Point *point = &points[random_between(&chance, 0, lengthof(points) - 1)];
 	int64_t target = stage_scene().operations + count;
+	int64_t since = now();
 
 	await_audit();
+	AWAIT(stage_scene().patrolled_at > since, "the sentinel");
 	if (one_in(&chance, 3))
 		node_query(primary, "SELECT inject.attach('%s', 'delay', times => 200)",
 				   point->name);

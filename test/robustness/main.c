@@ -17,12 +17,13 @@ typedef struct Option
 {
 	const char *name; /* NULL ends a list */
 	int64_t *value;
+	const char **text; /* in place of "value" */
 } Option;
 
 static const char usage[] =
 	"Usage:\n"
-	"  robustness run [--seed N] [--operations N] [--faults N] [--keep 1]\n"
-	"      Records traffic under faults, and judges it.\n"
+	"  robustness run [--seed N] [--operations N] [--faults N] [--only WORD,...] [--keep 1]\n"
+	"      Records traffic under faults, and judges it. --only picks faults by name.\n"
 	"  robustness check FILE\n"
 	"      Judges a saved recording.\n"
 	"  robustness churn [--seed N] [--writes N] [--keys N] [--rate N] [--retention SECONDS]\n"
@@ -34,9 +35,10 @@ static struct
 	int64_t seed;
 	int64_t operations;
 	int64_t faults;
+	const char *only;
 	int64_t keep;
 	bool unfinished;
-} run = {.operations = 20000, .faults = 10};
+} run = {.operations = 20000, .faults = 10, .only = ""};
 
 static void
 parse_options(char **arguments, const Option *options)
@@ -50,6 +52,13 @@ parse_options(char **arguments, const Option *options)
 			option++;
 		if (option->name == NULL)
 			die("unknown option \"%s\"; try --help", arguments[0]);
+		if (option->text && arguments[1] == NULL)
+			die("%s needs a value", option->name);
+		if (option->text)
+		{
+			*option->text = arguments[1];
+			continue;
+		}
 		if (arguments[1])
 			*option->value = strtoll(arguments[1], &end, 10);
 		if (!end || end == arguments[1] || *end || *option->value < 0 ||
@@ -69,8 +78,8 @@ keep_evidence(const Recording *recording)
 	else
 		printf("Could not save %s: %s\n", path, strerror(errno));
 	printf("To replay the run: robustness run --seed %" PRId64 " --operations %" PRId64
-		   " --faults %" PRId64 "\nThe servers' logs are in %s\n",
-		   run.seed, run.operations, run.faults, cluster_evidence());
+		   " --faults %" PRId64 " --only '%s'\nThe servers' logs are in %s\n",
+		   run.seed, run.operations, run.faults, run.only, cluster_evidence());
 }
 
 static void
@@ -111,11 +120,13 @@ command_run(char **arguments)
 	Recording recording;
 	bool passed;
 
-	parse_options(arguments, (Option[]){{"--seed", &run.seed},
-										{"--operations", &run.operations},
-										{"--faults", &run.faults},
-										{"--keep", &run.keep},
+	parse_options(arguments, (Option[]){{"--seed", .value = &run.seed},
+										{"--operations", .value = &run.operations},
+										{"--faults", .value = &run.faults},
+										{"--only", .text = &run.only},
+										{"--keep", .value = &run.keep},
 										{0}});
+	faults_choose(run.only);
 	printf("seed %" PRId64 "\n", run.seed);
 	cluster_create(run.seed);
 	run.unfinished = true;
@@ -158,11 +169,11 @@ command_churn(char **arguments)
 							.retention = 5};
 	bool passed;
 
-	parse_options(arguments, (Option[]){{"--seed", &options.seed},
-										{"--writes", &options.writes},
-										{"--keys", &options.keys},
-										{"--rate", &options.rate},
-										{"--retention", &options.retention},
+	parse_options(arguments, (Option[]){{"--seed", .value = &options.seed},
+										{"--writes", .value = &options.writes},
+										{"--keys", .value = &options.keys},
+										{"--rate", .value = &options.rate},
+										{"--retention", .value = &options.retention},
 										{0}});
 	printf("seed %" PRId64 "\n", options.seed);
 	cluster_create(options.seed);

@@ -21,6 +21,9 @@
 /* Whatever takes longer than this is taken to hang. */
 #define PATIENCE (120 * SECOND)
 
+/* What the server must do unasked is done in this time, however loaded the machine. */
+#define LIVENESS_LIMIT (20 * SECOND)
+
 #define EXIT_VIOLATION 1
 #define EXIT_TROUBLE 2
 

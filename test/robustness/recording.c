@@ -30,9 +30,9 @@ typedef struct Layout
 static const char *const endings[] = {"none", "restart", "crash", "failover", NULL};
 static const char *const actions[] = {"put",   "delete",  "same",	"exists",
 									  "holds", "differs", "absent", NULL};
-static const char *const kinds[] = {"write", "revision", "get",	   "range",
-									"page",	 "copy",	 "watch",  "compact",
-									"grant", "renew",	 "revoke", NULL};
+static const char *const kinds[] = {"write",  "revision", "get",	 "range", "page",
+									"copy",	  "watch",	  "compact", "grant", "renew",
+									"revoke", "listen",	  NULL};
 static const char *const outcomes[] = {"ok",	"unknown", "failed", "WL001", "WL002",
 									   "WL003", "WL004",   "error",	 NULL};
 

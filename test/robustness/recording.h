@@ -72,7 +72,8 @@ enum Kind
 	OP_COMPACT,
 	OP_GRANT,
 	OP_RENEW,
-	OP_REVOKE
+	OP_REVOKE,
+	OP_LISTEN /* a wait for a notification that covers the cursor */
 };
 
 enum Outcome

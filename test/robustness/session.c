@@ -5,12 +5,14 @@
 #include "session.h"
 
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cluster.h"
 
 #define MAX_PARAMETERS 12
+#define MAX_UNEXPLAINED 20
 #define VALUES_PER_CLIENT INT64_C(1000000000)
 
 void
@@ -76,7 +78,7 @@ session_begin(Session *session, int64_t kind)
 }
 
 static int64_t
-classify_error(const Session *session)
+classify_error(const Session *session, const Op *op)
 {
 	static const struct
 	{
@@ -94,6 +96,7 @@ classify_error(const Session *session)
 		{"40001", "conflict with recovery", OUTCOME_FAILED},
 		{"57P0", "", OUTCOME_UNKNOWN},
 	};
+	static atomic_int unexplained;
 	const char *sqlstate = PQresultErrorField(session->result, PG_DIAG_SQLSTATE);
 	const char *message = PQerrorMessage(session->conn);
 
@@ -106,6 +109,15 @@ classify_error(const Session *session)
 			strstr(message, expected[i].message))
 			return expected[i].outcome;
 	}
+
+	/* A timeout that comes long before its time is the work of a jump of the clock. */
+	if (strstr(message, "statement timeout") && now() < op->start + PATIENCE / 2)
+		return OUTCOME_FAILED;
+	if (reports_shortage(message) && op->start <= stage_scene().short_until)
+		return PQstatus(session->conn) == CONNECTION_OK ? OUTCOME_FAILED
+														: OUTCOME_UNKNOWN;
+	if (++unexplained > MAX_UNEXPLAINED)
+		die("too many errors that no fault explains");
 	fprintf(stderr, "%s %" PRId64 " in era %" PRId64 " got %s %s", session->role,
 			session->client, session->era, sqlstate, message);
 	return OUTCOME_ERROR;
@@ -148,7 +160,7 @@ session_query(Session *session, Op *op, const char *sql, const char *types, ...)
 		PQexecParams(session->conn, sql, count, NULL, values, NULL, NULL, 0);
 	if (PQresultStatus(session->result) != PGRES_TUPLES_OK &&
 		PQresultStatus(session->result) != PGRES_COMMAND_OK)
-		op->outcome = classify_error(session);
+		op->outcome = classify_error(session, op);
 	return op->outcome == OUTCOME_OK;
 }
 

@@ -64,6 +64,22 @@ stage_set_standby(int port)
 }
 
 void
+stage_set_shortage(bool begins)
+{
+	pthread_mutex_lock(&lock);
+	scene.short_until = begins ? NEVER : now();
+	pthread_mutex_unlock(&lock);
+}
+
+void
+stage_note_patrol(int64_t began)
+{
+	pthread_mutex_lock(&lock);
+	scene.patrolled_at = began;
+	pthread_mutex_unlock(&lock);
+}
+
+void
 stage_finish(void)
 {
 	pthread_mutex_lock(&lock);

@@ -18,10 +18,12 @@ typedef struct Scene
 	bool open;
 	bool finished;
 	int primary_port;
-	int standby_port;	/* 0 while there is none */
-	int64_t audited;	/* how far the auditor has read in this era */
-	int64_t audited_at; /* when its last call that caught up began */
-	int64_t operations; /* recorded so far */
+	int standby_port;	  /* 0 while there is none */
+	int64_t audited;	  /* how far the auditor has read in this era */
+	int64_t audited_at;	  /* when its last call that caught up began */
+	int64_t patrolled_at; /* when the sentinel's last whole round began */
+	int64_t short_until;  /* when the last shortage ended, or NEVER */
+	int64_t operations;	  /* recorded so far */
 } Scene;
 
 extern Scene stage_scene(void);
@@ -29,6 +31,8 @@ extern void stage_open(int primary_port, bool async);
 extern void stage_close(void);
 extern void stage_end_era(int64_t ending);
 extern void stage_set_standby(int port);
+extern void stage_set_shortage(bool begins);
+extern void stage_note_patrol(int64_t began);
 extern void stage_finish(void);
 extern void stage_record(Op *op, int64_t connected_in);
 extern Recording stage_take_recording(void);

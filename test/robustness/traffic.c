@@ -29,16 +29,18 @@ const char traffic_schema[] =
 	"CREATE TABLE member (LIKE plain INCLUDING ALL, lease bigint);"
 	"SELECT etcdwatch.track('plain', '/row/', '{v}');"
 	"SELECT etcdwatch.track('wide', '/wide/', '{v}');"
-	"SELECT etcdwatch.track('member', '/member/', '{v}', lease_column => 'lease')";
+	"SELECT etcdwatch.track('member', '/member/', '{v}', lease_column => 'lease');"
+	"SELECT etcdwatch.subscribe('sentinel', '/receipt/01')";
 
+/* Clients count from 1. The sentinel is first, and all who write have a receipt key. */
 static const Role roles[] = {
-	{"writer", writer_round, 4, true},	  {"tenant", tenant_round, 4, true},
-	{"reader", reader_round, 2, false},	  {"watcher", watcher_round, 3, false},
-	{"auditor", auditor_round, 1, false}, {"compactor", compactor_round, 1, false},
+	{"sentinel", sentinel_round, 1, true},	  {"writer", writer_round, 4, true},
+	{"tenant", tenant_round, 4, true},		  {"reader", reader_round, 2, false},
+	{"watcher", watcher_round, 3, false},	  {"auditor", auditor_round, 1, false},
+	{"compactor", compactor_round, 1, false},
 };
 
-/* Each client's number must name a receipt key. */
-static Client clients[GROUP_SIZE - 1];
+static Client clients[2 * GROUP_SIZE];
 static size_t client_count;
 static atomic_bool writing = true;
 
@@ -63,7 +65,7 @@ traffic_start(int64_t seed)
 			Client *client;
 			int64_t number;
 
-			if (client_count == lengthof(clients))
+			if (client_count == (role->writes ? GROUP_SIZE - 1 : lengthof(clients)))
 				die("too many clients");
 			client = &clients[client_count++];
 			number = (int64_t) client_count;
@@ -107,6 +109,12 @@ random_key(Session *session, Group group)
 		group == GROUP_LOCK ? LOCK_COUNT : group_end(group) - group_start(group);
 
 	return group_start(group) + random_between(&session->random, 0, size - 1);
+}
+
+int64_t
+receipt_key(const Session *session)
+{
+	return group_start(GROUP_RECEIPT) + session->client;
 }
 
 /* Readers and watchers carry their cursors back and forth between the servers. */

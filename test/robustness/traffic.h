@@ -23,10 +23,14 @@ extern void watcher_round(Session *session);
 extern void auditor_round(Session *session);
 extern void compactor_round(Session *session);
 extern void tenant_round(Session *session);
+extern void sentinel_round(Session *session);
 
 /* Steps that several roles take. */
 extern int64_t random_key(Session *session, Group group);
 extern void maybe_change_server(Session *session, int64_t odds);
+extern int64_t receipt_key(const Session *session);
+extern Op grant_lease(Session *session, int64_t ttl);
+extern bool finish_get(Session *session, Op *op);
 extern int64_t read_key(Session *session, int64_t key);
 extern bool read_revision(Session *session, Cursor *cursor);
 extern void write_put(Session *session, Op *op, int64_t key, int64_t lease);

@@ -21,19 +21,19 @@ typedef struct Tenancy
 	int64_t token;
 } Tenancy;
 
-static bool
-grant(Tenancy *tenancy)
+/* Gives the recorded operation, whose lease is 0 unless it succeeded. */
+Op
+grant_lease(Session *session, int64_t ttl)
 {
-	Session *session = tenancy->session;
 	Op op = session_begin(session, OP_GRANT);
 
-	op.ttl = tenancy->ttl;
+	op.ttl = ttl;
 	if (session_query(session, &op,
 					  "SELECT etcdwatch.lease_grant($1::int * interval '1 us') AS id",
-					  "i", op.ttl))
-		op.lease = tenancy->lease = session_number(session, 0, "id");
-	tenancy->deadline = op.start + op.ttl;
-	return session_end(session, &op);
+					  "i", ttl))
+		op.lease = session_number(session, 0, "id");
+	session_end(session, &op);
+	return op;
 }
 
 /* Says whether the lease may still live. */
@@ -192,9 +192,12 @@ tenant_round(Session *session)
 		.ttl = random_between(random, 100, one_in(random, 8) ? 1500 : 150) * MILLISECOND,
 		.may_lock = true};
 	int64_t steps = random_between(random, 2, 24);
+	Op grant = grant_lease(session, tenancy.ttl);
 
-	if (!grant(&tenancy))
+	if (grant.lease == 0)
 		return;
+	tenancy.lease = grant.lease;
+	tenancy.deadline = grant.start + tenancy.ttl;
 	while (steps-- > 0 && use_lease(&tenancy))
 		pause_for(random_between(random, 0, 2 * MILLISECOND));
 

@@ -26,14 +26,22 @@ begin_on_keys(Session *session, int64_t kind, int64_t first, int64_t last)
 	return op;
 }
 
+/* Finishes the operation with a get of its key. */
+bool
+finish_get(Session *session, Op *op)
+{
+	session_query(session, op, "SELECT * FROM etcdwatch.get($1)", "s",
+				  key_name(op->first));
+	return end_with_entries(session, op);
+}
+
 /* Gives the key's mod_revision, or 0. */
 int64_t
 read_key(Session *session, int64_t key)
 {
 	Op op = begin_on_keys(session, OP_GET, key, key);
 
-	session_query(session, &op, "SELECT * FROM etcdwatch.get($1)", "s", key_name(key));
-	return end_with_entries(session, &op) && op.item_count > 0 ? op.items[0].revision : 0;
+	return finish_get(session, &op) && op.item_count > 0 ? op.items[0].revision : 0;
 }
 
 /* Reads a row with plain SQL, or a lock with holder(). */
@@ -81,6 +89,7 @@ read_group(Session *session, Group group)
 	end_with_entries(session, &op);
 }
 
+/* The lock comes before the snapshot, to which a rewritten table would lack rows. */
 static void
 copy_table(Session *session)
 {
@@ -89,6 +98,7 @@ copy_table(Session *session)
 
 	op.bare = true;
 	session_query(session, &op, "BEGIN ISOLATION LEVEL REPEATABLE READ", "");
+	session_query(session, &op, "LOCK plain IN ACCESS SHARE MODE", "");
 	session_query(session, &op, "SELECT count(*) FROM plain", "");
 	ask_revision(session, &op);
 	session_query(session, &op, PLAIN_ROWS "ORDER BY id", "");

@@ -58,7 +58,7 @@ write_put(Session *session, Op *op, int64_t key, int64_t lease)
 void
 write_receipt(Session *session, Op *op)
 {
-	write_put(session, op, group_start(GROUP_RECEIPT) + session->client, 0);
+	write_put(session, op, receipt_key(session), 0);
 }
 
 static void

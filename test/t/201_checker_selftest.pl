@@ -22,7 +22,7 @@ sub judge
 	return ($? >> 8, { $output =~ /^(\S+) +(ok|FAILED) /mg }, $errors);
 }
 
-# Each edit is a text or pattern that occurs once, and its replacement.
+# Each edit is a text that occurs once, or a pattern, and its replacement.
 sub edited
 {
 	my (@edits) = @_;
@@ -31,8 +31,9 @@ sub edited
 	while (my ($old, $new) = splice @edits, 0, 2)
 	{
 		my $pattern = ref $old ? $old : qr/\Q$old\E/;
+		my $count = $history =~ s/$pattern/$new/g;
 
-		($history =~ s/$pattern/$new/g) == 1 or BAIL_OUT("'$old' does not occur once");
+		BAIL_OUT("'$old' occurs $count times") if !$count || ($count > 1 && !ref $old);
 	}
 	return $history;
 }
@@ -182,6 +183,12 @@ breaks(
 );
 
 breaks(
+	'commits-announced',
+	'a listener hears nothing of a commit',
+	'cursor=201 revision=203' => 'cursor=201 revision=200'
+);
+
+breaks(
 	'cursor-resumable',
 	'a kept cursor is refused after a crash',
 	'last=/row/15 revision=200' => 'last=/row/15 outcome=WL001'
@@ -236,6 +243,17 @@ breaks(
 	'start=150 end=151' => 'start=200 end=201',
 	'lease=7 outcome=WL003' => 'lease=7'
 );
+
+# From the lease's expiry on, everything happens some hours later.
+my @much_later = (qr/\b(?:start|commit|end|obtained)=\K(?=(?:2[6-9]|[34]\d)\d\b)/ => '9000000');
+breaks('lease-ends', 'a lease ends hours late', @much_later);
+breaks(
+	'lease-ends', 'a key is read hours after its deadline',
+	'watch era=2 start=260' => "get era=2 start=260 end=260 first=/leased/00 last=/leased/00 lease=7
+  put key=/leased/00 revision=201 value=10 create=201 version=1 lease=7\nwatch era=2 start=260",
+	@much_later
+);
+
 breaks('lease-keys', 'a row outlives its lease', line_with('delete key=/member/00') => q{});
 breaks(
 	'lease-keys', 'a lease ends in two revisions',
