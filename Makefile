@@ -92,7 +92,7 @@ installcheck:
 	@PATH='$(bindir)':"$$PATH" scripts/run-tests -i -s '$(SUITES)' $(TESTS)
 
 soak churn:
-	@scripts/install-packages demo
+	@scripts/install-packages soak
 	+@scripts/with-postgres make -s -C test/robustness $@
 
 BENCH_SETTINGS = $(foreach name,ROWS SECONDS ROUNDS SCALE SIDE ETCD, \
