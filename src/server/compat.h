@@ -18,7 +18,6 @@
 #include "catalog/pg_namespace.h"
 #include "lib/dshash.h"
 #include "lib/rbtree.h"
-#include "storage/buffile.h"
 #include "utils/acl.h"
 #include "utils/rel.h"
 #include "utils/tuplesort.h"
@@ -53,18 +52,6 @@ heap_replace(Relation table, ItemPointer old, HeapTuple tuple)
 #define tuplesort_copy_datum(sort, value, isnull)                                        \
 	tuplesort_getdatum(sort, true, value, isnull, NULL)
 #define heap_replace simple_heap_update
-
-static inline void
-BufFileReadExact(BufFile *file, void *into, size_t size)
-{
-	size_t got = BufFileRead(file, into, size);
-
-	if (got != size)
-		ereport(ERROR,
-				(errcode(ERRCODE_IO_ERROR),
-				 errmsg("could not read from temporary file: read only %zu of %zu bytes",
-						got, size)));
-}
 
 #endif
 

@@ -11,6 +11,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "access/xact.h"
 #include "common/hashfn.h"
 #include "common/pg_prng.h"
 #include "executor/spi.h"
@@ -24,6 +25,8 @@
 #include "storage/proc.h"
 #include "storage/shmem.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
@@ -430,6 +433,24 @@ etcdwatch_inject_run_without_socket(PG_FUNCTION_ARGS)
 	PG_RETURN_INT64((int64) rows);
 }
 
+/* As a library does that keeps an audit log or a materialized view. */
+static void
+run_query_at_commit(XactEvent event, void *arg)
+{
+	const char *query;
+
+	if (event != XACT_EVENT_PRE_COMMIT)
+		return;
+	query = GetConfigOption("inject.at_commit", true, false);
+	if (query == NULL || query[0] == '\0')
+		return;
+	PushActiveSnapshot(GetTransactionSnapshot());
+	SPI_connect();
+	(void) SPI_execute(query, false, 0);
+	SPI_finish();
+	PopActiveSnapshot();
+}
+
 static void
 request_shared_state(void)
 {
@@ -472,5 +493,6 @@ _PG_init(void)
 	shmem_request_hook = request_shared_state;
 	next_shmem_startup = shmem_startup_hook;
 	shmem_startup_hook = create_shared_state;
+	RegisterXactCallback(run_query_at_commit, NULL);
 	*find_rendezvous_variable(INJECTION_RENDEZVOUS) = &hooks;
 }

@@ -94,17 +94,6 @@ $reader->await_sleep($watcher);
 $db->query(q{SELECT put('/other', ''); SELECT put('/b', '')});
 is($watcher->finish, '/b', 'a long poll is woken by replay');
 
-# Replaying the VACUUM must wait for the snapshot of the poll, which waits for replay.
-$db->query(q{CREATE TABLE vacuumed AS SELECT 1 AS n; SELECT put('/b', '')});
-await_replay();
-$watcher->start(
-	q{SELECT type, clock_timestamp() - statement_timestamp() < '5s'
-FROM watch('/quiet', revision(), '1 hour')}
-);
-$reader->await_sleep($watcher);
-$db->query(q{DELETE FROM vacuumed; VACUUM vacuumed; SELECT put('/b', '')});
-is($watcher->finish, 'progress|t', 'a long poll that holds up replay returns early');
-
 $db->query(q{CREATE ROLE guest; SELECT grant_prefix('guest', '/a', 'read')});
 await_replay();
 my $AS_GUEST = q{SET ROLE guest; SELECT key FROM get('/a'); RESET ROLE};

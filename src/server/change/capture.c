@@ -94,6 +94,7 @@ begin_capture(void)
 {
 	Oid extension = store_extension();
 
+	notes_require_open();
 	if (capture_any() && !capture_is_for(extension))
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 						errmsg("extension \"etcdwatch\" was dropped and created again "

@@ -60,6 +60,7 @@ extern text *notes_read(int64 *position, Note *note);
 extern text *notes_value(const Note *note);
 extern void notes_roll_back(SubTransactionId subxact);
 extern void notes_close(void);
+extern void notes_require_open(void);
 extern void notes_reset(void);
 
 /* sorter.c */

@@ -370,7 +370,10 @@ on_subtransaction_event(SubXactEvent event, SubTransactionId subxact,
 	intents_roll_back(subxact);
 }
 
-/* Callbacks run newest first, so registering at start-up makes ours the last. */
+/*
+ * Callbacks run newest first, so only those of libraries that were preloaded
+ * earlier run after ours.  See notes_require_open().
+ */
 void
 commit_init(void)
 {

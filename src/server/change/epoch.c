@@ -76,7 +76,7 @@ epoch_record(Space *space)
 	start.commit.settled = start.commit.revision;
 	start.commit.superseded =
 		Max(newest.superseded, commit_as_of(NULL, trusted).superseded);
-	start.commit.time = Max(now, newest.time);
+	start.commit.time = commit_time_after(newest.time, now);
 	epoch_write(&start.commit, start.commit.previous);
 	PopActiveSnapshot();
 
@@ -211,6 +211,7 @@ Space *
 space_current(void)
 {
 	shared_require();
+	notes_require_open();
 	(void) store_try_pin();
 	return space_attach(store_require());
 }

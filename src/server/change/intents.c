@@ -26,6 +26,7 @@ intents_make_room(void)
 {
 	int capacity = Max(8, 2 * intent_capacity);
 
+	notes_require_open();
 	if (intent_count < intent_capacity)
 		return;
 	intents = intents

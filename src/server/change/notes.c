@@ -5,11 +5,17 @@
  * Notes are only appended, and a subtransaction that aborts cuts its own off.
  * So each note that is left stands for a change whose locks are still held.
  * The oldest move to a temporary file once they outgrow work_mem.
+ *
+ * That is no BufFile, which is in no defined state after a write has failed.
+ * Here a failed write changes nothing that counts, so a transaction that rolls
+ * back to a savepoint keeps its earlier notes, and can commit.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "commands/tablespace.h"
 #include "miscadmin.h"
+#include "storage/fd.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
 
@@ -27,11 +33,17 @@ typedef struct Savepoint
 
 static struct
 {
-	BufFile *file;
-	int64 file_position; /* -1 if unknown */
+	File file; /* zero if there is none */
 	int64 in_file;
+	int64 written; /* the file is no longer than this */
 	StringInfoData tail;
 	Savepoint *savepoints;
+	bool closed;
+
+	/* The stretch of the file that was read last. */
+	char *window;
+	int64 window_start;
+	int window_size;
 } notes;
 
 int64
@@ -41,35 +53,33 @@ notes_end(void)
 }
 
 static void
-seek_file(int64 position)
+create_file(void)
 {
-	int64 from = notes.file_position;
+	ResourceOwner owner = CurrentResourceOwner;
 
-	/* A relative seek stays within the buffer where it can. */
-	notes.file_position = -1;
-	if (from != position &&
-		BufFileSeek(notes.file, 0, from < 0 ? position : position - from,
-					from < 0 ? SEEK_SET : SEEK_CUR) != 0)
-		ereport(ERROR, (errcode(ERRCODE_IO_ERROR),
-						errmsg("could not seek in etcdwatch temporary file")));
+	notes.window = MemoryContextAlloc(TopTransactionContext, BLCKSZ);
+	PrepareTempTablespaces();
+	CurrentResourceOwner = TopTransactionResourceOwner;
+	notes.file = OpenTemporaryFile(false);
+	CurrentResourceOwner = owner;
 }
 
 static void
 spill(void)
 {
-	if (notes.file == NULL)
+	if (notes.file == 0)
+		create_file();
+	notes.written = Max(notes.written, notes_end());
+	for (int done = 0, size; done < notes.tail.len; done += size)
 	{
-		ResourceOwner owner = CurrentResourceOwner;
-		MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-
-		CurrentResourceOwner = TopTransactionResourceOwner;
-		notes.file = BufFileCreateTemp(false);
-		CurrentResourceOwner = owner;
-		MemoryContextSwitchTo(caller);
+		size = (int) FileWrite(notes.file, notes.tail.data + done, notes.tail.len - done,
+							   notes.in_file + done, WAIT_EVENT_BUFFILE_WRITE);
+		if (size <= 0)
+			ereport(ERROR, (errcode_for_file_access(),
+							errmsg("could not write to file \"%s\": %m",
+								   FilePathName(notes.file))));
 	}
-	seek_file(notes.in_file);
-	BufFileWrite(notes.file, notes.tail.data, notes.tail.len);
-	notes.file_position = notes.in_file = notes_end();
+	notes.in_file = notes_end();
 	resetStringInfo(&notes.tail);
 }
 
@@ -115,18 +125,47 @@ notes_append(Note note, const text *key, const text *value)
 		appendBinaryStringInfo(&notes.tail, VARDATA_ANY(value), text_size(value));
 }
 
+static void
+read_file(int64 position, char *into, int size)
+{
+	int got = (int) FileRead(notes.file, into, size, position, WAIT_EVENT_BUFFILE_READ);
+
+	if (got < 0)
+		ereport(ERROR,
+				(errcode_for_file_access(),
+				 errmsg("could not read file \"%s\": %m", FilePathName(notes.file))));
+	if (got != size)
+		ereport(ERROR, (errcode(ERRCODE_IO_ERROR),
+						errmsg("could not read file \"%s\": read only %d of %d bytes",
+							   FilePathName(notes.file), got, size)));
+}
+
+static const char *
+read_through_window(int64 position, int size)
+{
+	if (position < notes.window_start ||
+		position + size > notes.window_start + notes.window_size)
+	{
+		int available = (int) Min(BLCKSZ, notes.in_file - position);
+
+		notes.window_size = 0;
+		read_file(position, notes.window, available);
+		notes.window_start = position;
+		notes.window_size = available;
+	}
+	return notes.window + (position - notes.window_start);
+}
+
 /* A note lies wholly in the file or wholly in the tail. */
 static void
 read_bytes(int64 position, void *into, int size)
 {
 	if (position >= notes.in_file)
 		memcpy(into, notes.tail.data + (position - notes.in_file), size);
+	else if (size > BLCKSZ)
+		read_file(position, into, size);
 	else
-	{
-		seek_file(position);
-		BufFileReadExact(notes.file, into, size);
-		notes.file_position = position + size;
-	}
+		memcpy(into, read_through_window(position, size), size);
 }
 
 static text *
@@ -167,15 +206,40 @@ notes_roll_back(SubTransactionId subxact)
 		notes.savepoints = savepoint->older;
 		pfree(savepoint);
 	}
+
+	/* The commit may need the room.  If this fails, it is merely not given back. */
+	if (notes.written > notes.in_file)
+	{
+		(void) FileTruncate(notes.file, notes.in_file, WAIT_EVENT_BUFFILE_TRUNCATE);
+		notes.written = notes.in_file;
+		notes.window_size = 0;
+	}
 }
 
-/* An abort closes the file by itself; a commit must be told. */
+/* At pre-commit, when the notes have been used.  An abort closes the file by itself. */
 void
 notes_close(void)
 {
-	if (notes.file)
-		BufFileClose(notes.file);
+	if (notes.file != 0)
+		FileClose(notes.file);
 	notes_reset();
+	notes.closed = true;
+}
+
+/*
+ * Another library's pre-commit callback can run after ours.  What it changed
+ * would get no event, and a read could wait for its own revision in flight.
+ */
+void
+notes_require_open(void)
+{
+	if (unlikely(notes.closed))
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("cannot use etcdwatch keys this late in a commit"),
+				 errdetail("The changes of this transaction have already been recorded."),
+				 errhint("In shared_preload_libraries, list etcdwatch before libraries "
+						 "that run queries at commit.")));
 }
 
 void

@@ -9,17 +9,9 @@
 
 #include "access/xact.h"
 #include "access/xlog.h"
-#include "access/xlogrecovery.h"
 #include "utils/snapmgr.h"
 
 #include "read/read.h"
-
-#define FIRST_REPLAY_POLL MILLISECONDS(1)
-#define LAST_REPLAY_POLL MILLISECONDS(20)
-#define REPLAY_STUCK_AFTER MILLISECONDS(30)
-
-/* How far replay had come when the last read on a standby began. */
-static XLogRecPtr replayed = InvalidXLogRecPtr;
 
 static void
 take_snapshot(ReadPoint *point)
@@ -31,7 +23,7 @@ take_snapshot(ReadPoint *point)
 static void
 begin_on_standby(ReadPoint *point)
 {
-	replayed = GetXLogReplayRecPtr(NULL);
+	replay_note_position();
 	take_snapshot(point);
 	point->head = commits_safe_point(point->snapshot, NEVER);
 	point->floor = floor_read(point->snapshot).revision;
@@ -117,32 +109,6 @@ read_check_usable(const ReadPoint *point, int64 revision, int64 oldest_needed)
 								(long long) revision),
 			 errdetail("The oldest usable revision is %lld.", (long long) usable),
 			 errhint("Load the keys again, and watch from the revision of that load.")));
-}
-
-/*
- * Sleep until a standby has replayed more than the last read saw, of which it
- * tells nobody.  Returns false if replay is stuck within a record.  It may be
- * waiting for this statement's snapshot, so the caller had better end.
- */
-bool
-read_await_replay(int64 deadline)
-{
-	int64 start = clock_now();
-	int64 last_idle = start;
-
-	do
-	{
-		int64 now = clock_now();
-		int64 pause = Min(Max((now - start) / 16, FIRST_REPLAY_POLL), LAST_REPLAY_POLL);
-
-		if (GetCurrentReplayRecPtr(NULL) == replayed)
-			last_idle = now;
-		if (now - last_idle > REPLAY_STUCK_AFTER)
-			return false;
-		sleep_until(Min(deadline, now + pause), WAIT_EVENTS);
-	} while (GetXLogReplayRecPtr(NULL) == replayed && RecoveryInProgress() &&
-			 clock_now() < deadline);
-	return true;
 }
 
 /* Under REPEATABLE READ, a revision that the transaction's snapshot wholly contains. */

@@ -206,7 +206,7 @@ key_read(text *key, int64 at_revision, Version *version, PlainKey *lock)
 	{
 		read_end(&point);
 		if (point.standby)
-			(void) read_await_replay(NEVER);
+			(void) replay_await(NEVER);
 		else
 			(void) head_await(point.space, version->revision, NEVER);
 		read_begin(&point, 0, NEVER);

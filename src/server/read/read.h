@@ -28,8 +28,11 @@ extern void read_check_not_future(const ReadPoint *point, int64 revision);
 extern void read_check_usable(const ReadPoint *point, int64 revision,
 							  int64 oldest_needed);
 extern int64 read_first_not_lost(const ReadPoint *point, int64 revision);
-extern bool read_await_replay(int64 deadline);
 extern int64 read_current_revision(void);
+
+/* replay.c */
+extern void replay_note_position(void);
+extern bool replay_await(int64 deadline);
 
 /*
  * range.c.  A version that is the transaction's own has revision zero.  A value may be

@@ -23,7 +23,7 @@ static bool
 wait_for_more(EventReader *reader, const ReadPoint *point, int64 deadline)
 {
 	if (point->standby)
-		return read_await_replay(deadline);
+		return replay_await(deadline);
 	if (named_revision(reader) > point->head)
 		return head_await(point->space, named_revision(reader), deadline);
 	reader->after = watcher_sleep(point->space, &reader->range, reader->after, deadline);

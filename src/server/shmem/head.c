@@ -133,7 +133,7 @@ head_number(Space *space, const EventSet *set, Commit *commit)
 	commit->revision = ++space->counter;
 	commit->settled = atomic_revision(&space->head);
 	commit->superseded = atomic_revision(&space->superseded) + set->superseded;
-	commit->time = space->last_time = Max(now, space->last_time);
+	commit->time = space->last_time = commit_time_after(space->last_time, now);
 	pg_atomic_write_u64(&space->superseded, commit->superseded);
 
 	process->revision = commit->revision;

@@ -116,6 +116,16 @@ typedef struct Commit
 	TimestampTz time;
 } Commit;
 
+/* A time that is off by more than this comes from a clock that was wrong. */
+#define CLOCK_TOLERANCE SECONDS(10)
+
+/* Commits' times only grow, but one wrong time must not pass to all that follow. */
+static inline TimestampTz
+commit_time_after(TimestampTz last, TimestampTz now)
+{
+	return last > now + CLOCK_TOLERANCE ? now : Max(last, now);
+}
+
 /* The events of one transaction, in key order. */
 typedef struct EventSet
 {
