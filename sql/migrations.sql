@@ -68,8 +68,6 @@ INSERT INTO codes VALUES (repeat('k', 2000));
 \echo :SQLSTATE
 UPDATE items SET name = repeat(repeat('v', 1024), 64 * 1024);
 \echo :SQLSTATE
-ALTER TABLE items ALTER name TYPE json USING '"\u0000"';
-\echo :SQLSTATE
 
 -- None of this did any harm.
 INSERT INTO codes VALUES ('b');

@@ -142,6 +142,7 @@ _PG_init(void)
 		return;
 
 	commit_init();
+	ddl_init();
 	cork_init();
 	launcher_register();
 

@@ -24,3 +24,7 @@ COMMENT ON FUNCTION corked IS 'whether this connection''s TCP socket holds back 
 CREATE FUNCTION run_without_socket(query text)
 RETURNS bigint LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'etcdwatch_inject_run_without_socket';
 COMMENT ON FUNCTION run_without_socket IS 'run a query as a background worker would, and count its rows';
+
+CREATE FUNCTION run_unannounced(statement text)
+RETURNS void LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'etcdwatch_inject_run_unannounced';
+COMMENT ON FUNCTION run_unannounced IS 'run DDL past the utility hook, as an extension does from C';

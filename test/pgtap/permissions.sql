@@ -156,7 +156,7 @@ SELECT is(allowed(format('TABLE %s', oid::regclass)) || allowed(format('DELETE F
 FROM pg_class WHERE relnamespace = 'etcdwatch'::regnamespace AND relkind = 'r';
 
 UPDATE pg_enum SET enumlabel = 'drifted' WHERE enumtypid = 'state'::regtype;
-SELECT is(allowed($$SELECT sees('SELECT verify()')$$), 'owner reader', 'verify tells only of tables that one may read');
+SELECT is(allowed($$SELECT sees('SELECT FROM verify() WHERE key IS NOT NULL')$$), 'owner reader', 'verify tells only of tables that one may read');
 SELECT resync('secured');
 
 -- Grants

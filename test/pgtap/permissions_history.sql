@@ -10,7 +10,7 @@ CREATE FUNCTION hides(prefix text, old bigint, description text) RETURNS SETOF t
 SET role = regress_hist_reader
 BEGIN ATOMIC
     SELECT is(outcome(format(call, prefix, old)) || ' then ' || outcome(format(call, prefix, revision())),
-              '42501 then ok', description || ': ' || way)
+              'WL001 then ok', description || ': ' || way)
     FROM (VALUES ('get', 'SELECT get(%L || 1, %s)'),
                  ('range', 'SELECT range(%L, %s)'),
                  ('watch', 'SELECT watch(%L, %s - 1) WHERE %2$s < revision()'),
@@ -57,7 +57,7 @@ SELECT track('rekeyed', key_columns => '{secret}', columns => '{v}');
 SELECT revision() AS old \gset
 SELECT track('rekeyed', key_columns => '{k}');
 SET ROLE regress_hist_reader;
-SELECT raises(format($$SELECT watch('/public/rekeyed/', %s)$$, :old), '42501',
+SELECT raises(format($$SELECT watch('/public/rekeyed/', %s)$$, :old), 'WL001',
               'the delete of a key does not show a hidden key column');
 RESET ROLE;
 

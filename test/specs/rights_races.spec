@@ -14,6 +14,8 @@ setup
     RETURN QUERY SELECT value FROM etcdwatch.watch(prefix, etcdwatch.revision(), '1 hour') WHERE type = 'put';
   EXCEPTION WHEN insufficient_privilege THEN
     RETURN NEXT 'refused';
+  WHEN SQLSTATE 'WL001' THEN
+    RETURN NEXT 'load again';
   END $$;
 }
 teardown

@@ -6,11 +6,16 @@
  * But it is called with the catalogs half changed.  So it only takes notes, and
  * follow.c acts on them when the statement is done.  Nothing that pg_restore
  * does to a table counts as a change, as history may not be loaded by then.
+ *
+ * Other extensions change tables from C, with no statement around it: TimescaleDB
+ * adds an inheritance child in the midst of an INSERT.  That is followed, or
+ * refused, as the transaction commits.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
 #include "access/relation.h"
+#include "access/xact.h"
 #include "catalog/index.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_constraint.h"
@@ -19,12 +24,16 @@
 #include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "storage/ipc.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/syscache.h"
 
 #include "api/ddl.h"
 
-static DdlStatement *running = NULL;
+static Node no_statement = {T_Invalid};
+static DdlStatement unannounced = {.parsed = &no_statement};
+static DdlStatement *running = &unannounced;
 
 /* ddl_end() must follow, also on an error. */
 void
@@ -55,6 +64,7 @@ note(DdlChangeKind kind, Oid object)
 
 	change->kind = kind;
 	change->object = object;
+	change->subxact = GetCurrentSubTransactionId();
 	running->changes = lappend(running->changes, change);
 	return change;
 }
@@ -142,6 +152,37 @@ notice_linked_child(Oid child, Oid parent)
 		note(DDL_CHILD_LINKED, child)->parent = parent;
 }
 
+static bool
+is_renaming(void)
+{
+	return IsA(running->parsed, RenameStmt) ||
+		   IsA(running->parsed, AlterObjectSchemaStmt);
+}
+
+static void
+notice_renamed_relation(Oid relid)
+{
+	if (tracked_by_oid(relid))
+		swap_remember_name(relid);
+	note(DDL_TABLE_NAMED, relid);
+}
+
+/* The tables in it all get new names. */
+static void
+notice_renamed_schema(Oid schema)
+{
+	ListCell *cell;
+
+	foreach(cell, tracked_read_all())
+	{
+		TrackedTable *table = lfirst(cell);
+
+		if (get_rel_namespace(table->relid) == schema)
+			swap_remember_name(table->relid);
+	}
+	note(DDL_SCHEMA_NAMED, schema);
+}
+
 static void
 notice_altered(Oid class, Oid object, int column, ObjectAccessPostAlter *details)
 {
@@ -151,6 +192,10 @@ notice_altered(Oid class, Oid object, int column, ObjectAccessPostAlter *details
 		notice_altered_column(object, column);
 	else if (class == RelationRelationId && has_subcommand(sets_unlogged))
 		note(DDL_TABLE_UNLOGGED, object);
+	else if (class == RelationRelationId && is_renaming())
+		notice_renamed_relation(object);
+	else if (class == NamespaceRelationId && is_renaming())
+		notice_renamed_schema(object);
 	else if (class == InheritsRelationId)
 		notice_linked_child(object, details->auxiliary_id);
 	else if (class == TypeRelationId && IsA(running->parsed, AlterEnumStmt) &&
@@ -236,7 +281,7 @@ notice_dropped_relation(Oid relid, int column)
 
 	if (column > 0)
 		note_column(DDL_COLUMN_DROPPED, relid, column)->readers =
-			rights_column_readers(relid, (AttrNumber) column);
+			column_readers(relid, (AttrNumber) column);
 	else if (kind == RELKIND_INDEX || kind == RELKIND_PARTITIONED_INDEX)
 		check_key_at_commit(IndexGetRelation(relid, true));
 	else if (kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE)
@@ -254,6 +299,9 @@ notice_object(ObjectAccessType access, Oid class, Oid object, int column, void *
 		notice_altered(class, object, column, arg);
 	else if (access == OAT_POST_CREATE && class == RelationRelationId && column > 0)
 		note(DDL_COLUMN_ADDED, object)->number = (AttrNumber) column;
+	else if (access == OAT_POST_CREATE && class == RelationRelationId &&
+			 !((ObjectAccessPostCreate *) arg)->is_internal)
+		note(DDL_TABLE_NAMED, object);
 	else if (access == OAT_TRUNCATE)
 		note(DDL_TABLE_TRUNCATED, object);
 	else if (access == OAT_DROP && class == RelationRelationId)
@@ -264,11 +312,21 @@ notice_object(ObjectAccessType access, Oid class, Oid object, int column, void *
 		notice_dropped_trigger(object);
 }
 
+/*
+ * Nothing tracked hangs on the temporary objects that a process drops as it exits.
+ * A subscription's TRUNCATE fires our trigger.
+ */
+static bool
+is_routine(ObjectAccessType access)
+{
+	return running == &unannounced && (proc_exit_inprogress || access == OAT_TRUNCATE);
+}
+
 void
 ddl_notice(ObjectAccessType access, Oid class, Oid object, int column, void *arg)
 {
 	/* These two also come from within name lookups, such as our own. */
-	if (running == NULL || triggers_being_changed || access == OAT_NAMESPACE_SEARCH ||
+	if (is_routine(access) || triggers_being_changed || access == OAT_NAMESPACE_SEARCH ||
 		access == OAT_FUNCTION_EXECUTE)
 		return;
 
@@ -278,9 +336,37 @@ ddl_notice(ObjectAccessType access, Oid class, Oid object, int column, void *arg
 		intent_add((Intent){.kind = INTENT_DROP_SPACE, .target = {MyDatabaseId, object}});
 	else if (OidIsValid(store_extension()))
 	{
-		MemoryContext caller = MemoryContextSwitchTo(running->context);
+		MemoryContext caller = MemoryContextSwitchTo(
+			running->context ? running->context : TopTransactionContext);
 
 		notice_object(access, class, object, column, arg);
 		MemoryContextSwitchTo(caller);
 	}
+}
+
+static void
+on_transaction_event(XactEvent event, void *arg)
+{
+	List *changes = unannounced.changes;
+
+	unannounced.changes = NIL;
+	if (changes && (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE))
+		follow_changes(changes);
+}
+
+static void
+on_subtransaction_event(SubXactEvent event, SubTransactionId subxact,
+						SubTransactionId parent, void *arg)
+{
+	while (event == SUBXACT_EVENT_ABORT_SUB && unannounced.changes != NIL &&
+		   ((DdlChange *) llast(unannounced.changes))->subxact >= subxact)
+		unannounced.changes = list_delete_last(unannounced.changes);
+}
+
+/* Call this after commit_init(), so that these run before the changes are committed. */
+void
+ddl_init(void)
+{
+	RegisterXactCallback(on_transaction_event, NULL);
+	RegisterSubXactCallback(on_subtransaction_event, NULL);
 }

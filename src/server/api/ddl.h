@@ -17,6 +17,12 @@ extern void table_forget(const TrackedTable *table);
 /* verify.c */
 extern int64 verify_table(TrackedTable *table, ResultSet *result);
 
+/* swap.c */
+extern void swap_remember_name(Oid relid);
+extern void swap_check(Oid relid);
+extern void swap_check_schema(Oid schema);
+extern int swap_hint(const TrackedTable *old, Oid heir);
+
 /* ddl.c */
 typedef struct DdlStatement
 {
@@ -27,6 +33,7 @@ typedef struct DdlStatement
 	struct DdlStatement *outer;
 } DdlStatement;
 
+extern void ddl_init(void);
 extern void ddl_begin(DdlStatement *statement, Node *parsed);
 extern void ddl_notice(ObjectAccessType access, Oid class, Oid object, int column,
 					   void *arg);
@@ -38,6 +45,8 @@ typedef enum DdlChangeKind
 	DDL_TABLE_DROPPED,
 	DDL_TABLE_TRUNCATED,
 	DDL_TABLE_UNLOGGED,
+	DDL_TABLE_NAMED, /* or any other relation */
+	DDL_SCHEMA_NAMED,
 	DDL_CHILD_LINKED, /* or unlinked */
 	DDL_COLUMN_ADDED,
 	DDL_COLUMN_RENAMED,
@@ -52,7 +61,8 @@ typedef enum DdlChangeKind
 typedef struct DdlChange
 {
 	DdlChangeKind kind;
-	Oid object; /* a relation, a type or a trigger */
+	SubTransactionId subxact;
+	Oid object; /* a relation, a schema, a type or a trigger */
 	Oid parent;
 	AttrNumber number;
 	char *column;

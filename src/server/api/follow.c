@@ -87,9 +87,10 @@ text_may_differ(const DdlChange *change)
 	Form_pg_attribute attribute =
 		TupleDescAttr(RelationGetDescr(rel), change->number - 1);
 	bool differs =
-		rel->rd_rel->relkind == RELKIND_RELATION &&
-		(relation_file(rel) != change->old_file || column_is_virtual(attribute) ||
-		 printing_class(attribute->atttypid) != printing_class(change->old_type));
+		column_is_virtual(attribute) ||
+		(rel->rd_rel->relkind == RELKIND_RELATION &&
+		 (relation_file(rel) != change->old_file ||
+		  printing_class(attribute->atttypid) != printing_class(change->old_type)));
 
 	relation_close(rel, NoLock);
 	return differs;
@@ -228,6 +229,12 @@ follow_change(const DdlChange *change, List *affected)
 		case DDL_COLUMN_REWRITTEN:
 		case DDL_COLUMN_DROPPED:
 			return exists(change->object) ? follow_column(change, affected) : affected;
+		case DDL_TABLE_NAMED:
+			swap_check(change->object);
+			break;
+		case DDL_SCHEMA_NAMED:
+			swap_check_schema(change->object);
+			break;
 		case DDL_TYPE_CHANGED:
 			return list_concat(affected, shape_users_of_type(change->object));
 		case DDL_ROWS_LOST:

@@ -37,6 +37,21 @@ arg_grant(FunctionCallInfo fcinfo, const char *function)
 	return grant;
 }
 
+/* A grant for the tenant "acme" must not cover the tenant "acme2". */
+static void
+refuse_cut_part(const PrefixGrant *grant)
+{
+	TrackedTable *table = tracked_by_oid(grant->relid);
+
+	if (table && key_prefix_cuts_part(table, grant->at.prefix))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("prefix \"%s\" ends inside a key column of table \"%s\"",
+						text_to_cstring(grant->at.prefix), get_rel_name(table->relid)),
+				 errdetail("It would also cover every longer value of that column."),
+				 errhint("End the prefix in \"/\".")));
+}
+
 Datum
 etcdwatch_grant_prefix(PG_FUNCTION_ARGS)
 {
@@ -57,6 +72,8 @@ etcdwatch_grant_prefix(PG_FUNCTION_ARGS)
 				 errmsg("only read access can be granted on keys of a tracked table"),
 				 errhint("Grant INSERT, UPDATE or DELETE on table \"%s\" instead.",
 						 get_rel_name(grant.relid))));
+	if (OidIsValid(grant.relid))
+		refuse_cut_part(&grant);
 	grant_write(&grant);
 	PG_RETURN_VOID();
 }

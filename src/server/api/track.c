@@ -103,18 +103,6 @@ lock_tracked_table(const char *function, Oid relid, LOCKMODE mode)
 	return table;
 }
 
-static text *
-default_prefix(Oid relid)
-{
-	StringInfoData prefix;
-
-	initStringInfo(&prefix);
-	appendStringInfoChar(&prefix, '/');
-	key_append_part(&prefix, get_namespace_name(get_rel_namespace(relid)));
-	key_append_part(&prefix, get_rel_name(relid));
-	return cstring_to_text(prefix.data);
-}
-
 static List *
 arg_names(FunctionCallInfo fcinfo, int n, const char *name)
 {
@@ -133,7 +121,7 @@ default_tracking(Oid relid)
 	TrackedTable *table = palloc0(sizeof(TrackedTable));
 	Relation rel = relation_open(relid, NoLock);
 
-	table->at.prefix = default_prefix(relid);
+	table->at.prefix = table_default_prefix(relid);
 	table->relid = relid;
 	table->columns = table_all_columns(rel);
 	table->key_columns = table_primary_key(rel);
@@ -171,12 +159,21 @@ static void
 refuse_overlap(const TrackedTable *table)
 {
 	TrackedTable *other = tracked_overlapping_waiting(table->at.prefix, table->relid);
+	const char *name = other ? get_rel_name(other->relid) : NULL;
 
+	if (name && key_compare(other->at.prefix, table->at.prefix) == 0)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("prefix \"%s\" belongs to tracked table %s",
+							   text_to_cstring(table->at.prefix),
+							   table_qualified_name(other->relid)),
+						swap_hint(other, table->relid)));
 	if (other)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("prefix \"%.*s\" overlaps prefix \"%.*s\" of a tracked table",
 						KEY_ARGS(table->at.prefix), KEY_ARGS(other->at.prefix)),
+				 name ? errdetail("That table is %s.", table_qualified_name(other->relid))
+					  : 0,
 				 errhint("Choose another prefix, or untrack that table first.")));
 }
 
@@ -186,7 +183,7 @@ claim_prefix(const TrackedTable *table)
 {
 	KeyRange range = range_of_prefix(table->at.prefix);
 
-	if (key_compare(table->at.prefix, default_prefix(table->relid)) != 0)
+	if (key_compare(table->at.prefix, table_default_prefix(table->relid)) != 0)
 		rights_to_write(&range);
 
 	do
@@ -206,8 +203,8 @@ void
 table_forget(const TrackedTable *table)
 {
 	capture_table(table);
-	tracked_replace(table->relid, NULL);
 	grants_drop_table(table->relid);
+	tracked_replace(table->relid, NULL);
 }
 
 Datum

@@ -9,6 +9,7 @@
 
 #include "access/table.h"
 #include "access/tableam.h"
+#include "catalog/pg_inherits.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -22,6 +23,7 @@ typedef struct Comparison
 {
 	List *members; /* open relations; a note's source is an index into these */
 	List *layouts; /* of the same */
+	List *leaving; /* the OIDs of those whose rows a SELECT no longer shows */
 	NoteSorter rows;
 	HistoryCursor history;
 	ResultSet *result;
@@ -61,12 +63,14 @@ compare_row(Comparison *comparison, Note *note, const Version *version)
 {
 	Relation rel = list_nth(comparison->members, note->source);
 	TupleTableSlot *slot = table_slot_create(rel, NULL);
-	bool same = table_tuple_fetch_row_version(rel, &note->tid, SnapshotAny, slot) &&
-				key_compare(encode_value(list_nth(comparison->layouts, note->source),
-										 slot, version->event.key),
-							history_value(&comparison->history)) == 0;
+	bool same =
+		table_tuple_fetch_row_version(rel, &note->tid, SnapshotAny, slot) &&
+		key_compare(encode_value(list_nth(comparison->layouts, note->source), slot),
+					history_value(&comparison->history)) == 0;
 
 	ExecDropSingleTupleTableSlot(slot);
+	if (list_member_oid(comparison->leaving, RelationGetRelid(rel)))
+		return "row is in a partition that is being detached";
 	if (!same)
 		return "value differs from the row";
 	return note->lease != version->event.lease ? "lease differs from the row" : NULL;
@@ -108,6 +112,21 @@ merge(Comparison *comparison)
 	}
 }
 
+/* The members that a DETACH PARTITION CONCURRENTLY has hidden but not yet let go. */
+static List *
+members_leaving(List *members)
+{
+	List *leaving = NIL;
+	ListCell *cell;
+
+	for_each_from(cell, members, 1)
+	{
+		if (PartitionHasPendingDetach(lfirst_oid(cell)))
+			leaving = list_concat(leaving, table_members(lfirst_oid(cell), NoLock));
+	}
+	return leaving;
+}
+
 /* Count the keys that differ, and send them to "result", if any.  The table is locked. */
 int64
 verify_table(TrackedTable *table, ResultSet *result)
@@ -132,6 +151,8 @@ verify_table(TrackedTable *table, ResultSet *result)
 		PopActiveSnapshot();
 	}
 
+	/* resync() counts what it can mend. */
+	comparison.leaving = result ? members_leaving(members) : NIL;
 	sorter_begin(&comparison.rows);
 	foreach(cell, members)
 	{
@@ -157,10 +178,46 @@ verify_table(TrackedTable *table, ResultSet *result)
 	return comparison.problems;
 }
 
-/* Covers the tables that the caller may read. */
+static void
+check_grants(const TrackedTable *table, ResultSet *result)
+{
+	ListCell *cell;
+
+	foreach(cell, grants_of_table(table->relid))
+	{
+		PrefixGrant *grant = lfirst(cell);
+
+		if (key_prefix_cuts_part(table, grant->at.prefix))
+			send_problem(result, grant->at.prefix, "a grant ends inside a key column");
+	}
+}
+
+static void
+check_table(TrackedTable *table, ResultSet *result)
+{
+	bool can_encode;
+	ListCell *cell;
+
+	if (get_rel_name(table->relid) == NULL)
+	{
+		send_problem(result, table->at.prefix, "table does not exist");
+		return;
+	}
+	if (!triggers_are_intact(table->relid))
+		send_problem(result, table->at.prefix, "a trigger is missing or disabled");
+	foreach(cell, shape_problems(table, &can_encode))
+		send_problem(result, table->at.prefix, lfirst(cell));
+	check_grants(table, result);
+	if (can_encode)
+		(void) verify_table(table, result);
+}
+
+/* Covers the tables that the caller may read, and gives no all-clear if that is none. */
 Datum
 etcdwatch_verify(PG_FUNCTION_ARGS)
 {
+	int checked = 0;
+	int closed = 0;
 	ResultSet result;
 	ListCell *cell;
 
@@ -170,24 +227,28 @@ etcdwatch_verify(PG_FUNCTION_ARGS)
 	{
 		TrackedTable *table = lfirst(cell);
 
-		if (!rights_may_read_table(table))
-			continue;
-
-		/* It may have changed while we waited. */
-		(void) table_members(table->relid, AccessShareLock);
-		table = tracked_by_oid(table->relid);
-		if (table == NULL || !rights_may_read_table(table))
-			continue;
-
-		if (get_rel_name(table->relid) == NULL)
-			send_problem(&result, table->at.prefix, "table does not exist");
-		else
+		/* It may change while we wait. */
+		if (rights_may_read_table(table))
 		{
-			if (!triggers_are_intact(table->relid))
-				send_problem(&result, table->at.prefix,
-							 "a trigger is missing or disabled");
-			(void) verify_table(table, &result);
+			(void) table_members(table->relid, AccessShareLock);
+			table = tracked_by_oid(table->relid);
 		}
+		if (table && rights_may_read_table(table))
+		{
+			check_table(table, &result);
+			checked++;
+		}
+		else
+			closed += table != NULL;
 	}
+
+	if (closed > 0 && checked == 0)
+		send_problem(&result, NULL,
+					 "nothing was checked: this role may read no tracked table");
+	else if (closed > 0)
+		ereport(NOTICE,
+				(errmsg_plural("left out %d tracked table that this role may not read",
+							   "left out %d tracked tables that this role may not read",
+							   closed, closed)));
 	return (Datum) 0;
 }

@@ -128,7 +128,7 @@ read_outcome(const Outcome *outcome, Event *event)
 		if (layout == NULL)
 			elog(ERROR, "table \"%s\" is no longer tracked",
 				 RelationGetRelationName(outcome->rel));
-		event->value = encode_value(layout, outcome->row, event->key);
+		event->value = encode_value(layout, outcome->row);
 		event->lease = encode_lease(layout, outcome->row);
 	}
 	else if (has_plain && outcome->plain.kind == NOTE_PUT)

@@ -4,10 +4,44 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+#include "utils/syscache.h"
+
 #include "store/relations.h"
 
+/* A session that goes through many roles keeps their grants up to this size. */
+#define MAX_CACHED_BYTES (16 * 1024 * 1024)
+
+typedef struct RoleGrants
+{
+	Oid role; /* hash key */
+	List *grants;
+} RoleGrants;
+
+/* The grants of the roles that this backend has acted as.  Others cost it nothing. */
+static struct
+{
+	uint64 version; /* zero after a change of any role's memberships */
+	MemoryContext context;
+	HTAB *roles;
+} cache;
+
+static PrefixGrant *
+read_grant(StoreScan *scan)
+{
+	PrefixGrant *grant = palloc(sizeof(PrefixGrant));
+
+	grant->at.prefix = text_copy(scan_text(scan, GRANT_PREFIX));
+	grant->role = scan_oid(scan, GRANT_ROLE);
+	grant->relid = scan_oid(scan, GRANT_TABLE);
+	grant->may_write = DatumGetBool(scan_datum(scan, GRANT_WRITE));
+	return grant;
+}
+
 static List *
-load(void)
+load_callers(void)
 {
 	List *grants = NIL;
 	StoreScan scan;
@@ -15,25 +49,92 @@ load(void)
 	scan_begin(&scan, GRANTS_BY_PREFIX, AccessShareLock, NULL);
 	while (scan_next(&scan))
 	{
-		PrefixGrant *grant = palloc(sizeof(PrefixGrant));
+		MemoryContext caller;
 
-		grant->at.prefix = text_copy(scan_text(&scan, GRANT_PREFIX));
-		grant->role = scan_oid(&scan, GRANT_ROLE);
-		grant->relid = scan_oid(&scan, GRANT_TABLE);
-		grant->may_write = DatumGetBool(scan_datum(&scan, GRANT_WRITE));
-		grants = lappend(grants, grant);
+		if (!caller_acts_as(scan_oid(&scan, GRANT_ROLE)))
+			continue;
+		caller = MemoryContextSwitchTo(cache.context);
+		grants = lappend(grants, read_grant(&scan));
+		MemoryContextSwitchTo(caller);
 	}
 	scan_end(&scan);
 	prefixes_link(grants);
 	return grants;
 }
 
-List *
-grants_cached(void)
+static void
+forget_memberships(Datum arg, int catalog, uint32 hash)
 {
-	static TableCache cache;
+	cache.version = 0;
+}
 
-	return store_cached(&cache, GRANTS, load);
+/* What was cached goes with the caller's memory, since a request may still use it. */
+static void
+empty_cache(void)
+{
+	HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(RoleGrants)};
+	HTAB *roles;
+
+	control.hcxt = AllocSetContextCreate(CurrentMemoryContext, "etcdwatch grants",
+										 ALLOCSET_SMALL_SIZES);
+	roles = hash_create("etcdwatch grants", 8, &control,
+						HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	if (cache.context)
+		MemoryContextSetParent(cache.context, CurrentMemoryContext);
+	else
+	{
+		CacheRegisterSyscacheCallback(AUTHMEMROLEMEM, forget_memberships, 0);
+		CacheRegisterSyscacheCallback(AUTHOID, forget_memberships, 0);
+		CacheRegisterSyscacheCallback(DATABASEOID, forget_memberships, 0);
+	}
+	MemoryContextSetParent(control.hcxt, CacheMemoryContext);
+	cache.context = control.hcxt;
+	cache.roles = roles;
+	cache.version = store_version(GRANTS);
+}
+
+/* The grants that hold for the current role, in order of prefix. */
+List *
+grants_of_caller(void)
+{
+	Oid role = GetUserId();
+	bool fresh = cache.version == store_version(GRANTS);
+	RoleGrants *entry = fresh ? hash_search(cache.roles, &role, HASH_FIND, NULL) : NULL;
+
+	if (entry == NULL)
+	{
+		List *grants;
+
+		if (!fresh || MemoryContextMemAllocated(cache.context, true) > MAX_CACHED_BYTES)
+			empty_cache();
+		grants = load_callers();
+		entry = hash_search(cache.roles, &role, HASH_ENTER, NULL);
+		entry->grants = grants;
+	}
+	return entry->grants;
+}
+
+/* The grants on a table's keys, in order of prefix; none if it is not tracked. */
+List *
+grants_of_table(Oid relid)
+{
+	TrackedTable *table = tracked_by_oid(relid);
+	List *grants = NIL;
+	KeyRange range;
+	StoreScan scan;
+
+	if (table == NULL)
+		return NIL;
+	range = range_of_prefix(table->at.prefix);
+	scan_begin(&scan, GRANTS_BY_PREFIX, AccessShareLock, NULL);
+	scan_where_in(&scan, 0, &range);
+	while (scan_next(&scan))
+	{
+		if (scan_oid(&scan, GRANT_TABLE) == relid)
+			grants = lappend(grants, read_grant(&scan));
+	}
+	scan_end(&scan);
+	return grants;
 }
 
 void
@@ -67,16 +168,12 @@ grant_write(const PrefixGrant *grant)
 	store_announce_change(GRANTS);
 }
 
+/* Call this while the table is still tracked. */
 void
 grants_drop_table(Oid relid)
 {
 	ListCell *cell;
 
-	foreach(cell, load())
-	{
-		PrefixGrant *grant = lfirst(cell);
-
-		if (grant->relid == relid)
-			grant_delete(grant);
-	}
+	foreach(cell, grants_of_table(relid))
+		grant_delete(lfirst(cell));
 }

@@ -8,18 +8,9 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "catalog/pg_authid.h"
-#include "catalog/pg_class.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
-#include "nodes/value.h"
-#include "utils/array.h"
-#include "utils/builtins.h"
 #include "utils/inval.h"
-#include "utils/lsyscache.h"
-#include "utils/rls.h"
-#include "utils/syscache.h"
 
 #include "store/store.h"
 
@@ -33,40 +24,9 @@ rights_own_database(void)
 }
 
 static bool
-acts_as(Oid role)
-{
-	return role == ACL_ID_PUBLIC || has_privs_of_role(GetUserId(), role);
-}
-
-static bool
-may_select_columns(Oid relid, List *columns)
-{
-	bool missing = false;
-	ListCell *cell;
-
-	if (pg_class_aclcheck_ext(relid, GetUserId(), ACL_SELECT, &missing) == ACLCHECK_OK)
-		return true;
-	foreach(cell, columns)
-	{
-		AttrNumber column = get_attnum(relid, strVal(lfirst(cell)));
-
-		if (column == InvalidAttrNumber ||
-			pg_attribute_aclcheck_ext(relid, column, GetUserId(), ACL_SELECT, &missing) !=
-				ACLCHECK_OK)
-			return false;
-	}
-	return !missing;
-}
-
-/* Could the caller SELECT these columns of every row? */
-static bool
 may_select(Oid relid, List *columns)
 {
-	Oid schema = get_rel_namespace(relid);
-
-	return OidIsValid(schema) && may_select_columns(relid, columns) &&
-		   schema_aclcheck(schema, GetUserId(), ACL_USAGE) == ACLCHECK_OK &&
-		   check_enable_rls(relid, InvalidOid, true) != RLS_ENABLED;
+	return role_may_select(GetUserId(), relid, columns);
 }
 
 bool
@@ -84,8 +44,7 @@ find_grant(List *grants, const text *key, Oid relid, bool to_write)
 	for (PrefixGrant *grant = prefixes_covering(grants, key); grant != NULL;
 		 grant = (PrefixGrant *) grant->at.outer)
 	{
-		if (grant->relid == relid && (grant->may_write || !to_write) &&
-			acts_as(grant->role))
+		if (grant->relid == relid && (grant->may_write || !to_write))
 			widest = grant;
 	}
 	return widest;
@@ -159,7 +118,7 @@ rights_to_write(const KeyRange *range)
 
 	if (superuser())
 		return;
-	denied = first_denied(range, NIL, grants_cached(), true);
+	denied = first_denied(range, NIL, grants_of_caller(), true);
 	if (denied)
 		ereport(
 			ERROR,
@@ -176,7 +135,7 @@ saw_dropped_columns(const Generation *generation, List *roles)
 
 	foreach(cell, roles)
 	{
-		if (acts_as(lfirst_oid(cell)))
+		if (caller_acts_as(lfirst_oid(cell)))
 			return true;
 	}
 	return !generation->restricted;
@@ -229,7 +188,7 @@ rights_to_read(const KeyRange *range, int64 since)
 	request++;
 	AcceptInvalidationMessages();
 	rights.generations = generations_cached();
-	rights.grants = grants_cached();
+	rights.grants = grants_of_caller();
 
 	for (Generation *generation = prefixes_covering(rights.generations, range->low);
 		 generation != NULL; generation = (Generation *) generation->at.outer)
@@ -261,6 +220,26 @@ rights_to_read(const KeyRange *range, int64 since)
 	return rights;
 }
 
+/* Loading again helps one who may read the keys now, if the closed stretch is over. */
+static void
+refuse_version(const ReadRights *rights, const Generation *generation, int64 revision)
+{
+	bool may_load = rights->until == NEVER && !(generation && generation->ended == NEVER);
+
+	ereport(ERROR,
+			(errcode(may_load ? ERRCODE_REVISION_GONE : ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 may_load ? errmsg("history at revision %lld is closed to this role",
+							   (long long) revision)
+					  : errmsg("permission denied to read keys at revision %lld",
+							   (long long) revision),
+			 errdetail("The keys at that revision came from a table, columns or a prefix "
+					   "that this role may not read."),
+			 may_load
+				 ? errhint("Load the keys again, and watch from the revision of that "
+						   "load.")
+				 : 0));
+}
+
 /* Check one key, as it stood at a revision. */
 void
 rights_check_version(const ReadRights *rights, text *key, int64 revision)
@@ -284,57 +263,5 @@ rights_check_version(const ReadRights *rights, text *key, int64 revision)
 				   saw_dropped_columns(generation, generation->readers.grantees) &&
 				   find_grant(rights->grants, key, generation->relid, false));
 	if (!allowed)
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-			 errmsg("permission denied to read history at revision %lld",
-					(long long) revision),
-			 errdetail("The keys then came from a table, columns or a prefix that this "
-					   "role may not read."),
-			 errhint("Load the keys at the current revision, and watch from there.")));
-}
-
-static List *
-add_selectors(List *roles, int cache, HeapTuple tuple, AttrNumber acl_column)
-{
-	bool isnull;
-	Datum datum = SysCacheGetAttr(cache, tuple, acl_column, &isnull);
-	Acl *acl = isnull ? NULL : DatumGetAclP(datum);
-
-	for (int i = 0; acl && i < ACL_NUM(acl); i++)
-	{
-		AclItem *item = ACL_DAT(acl) + i;
-
-		if (ACLITEM_GET_PRIVS(*item) & ACL_SELECT)
-			roles = list_append_unique_oid(roles, item->ai_grantee);
-	}
-	ReleaseSysCache(tuple);
-	return roles;
-}
-
-/* The roles that may read a column, which is about to be dropped. */
-ColumnReaders
-rights_column_readers(Oid relid, AttrNumber column)
-{
-	HeapTuple table = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-	HeapTuple attribute = SearchSysCacheAttNum(relid, column);
-	List *grantees = NIL;
-	List *roles;
-	ListCell *cell;
-
-	if (!HeapTupleIsValid(table) || !HeapTupleIsValid(attribute))
-		elog(ERROR, "cache lookup failed for column %d of relation %u", column, relid);
-
-	roles = list_make2_oid(((Form_pg_class) GETSTRUCT(table))->relowner,
-						   ROLE_PG_READ_ALL_DATA);
-	roles = add_selectors(roles, RELOID, table, Anum_pg_class_relacl);
-	roles = add_selectors(roles, ATTNUM, attribute, Anum_pg_attribute_attacl);
-	foreach(cell, grants_cached())
-	{
-		PrefixGrant *grant = lfirst(cell);
-
-		if (grant->relid == relid)
-			grantees = list_append_unique_oid(grantees, grant->role);
-	}
-	return (ColumnReaders){roles, grantees};
+		refuse_version(rights, generation, revision);
 }

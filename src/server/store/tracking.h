@@ -70,10 +70,17 @@ typedef struct PrefixGrant
 	bool may_write;
 } PrefixGrant;
 
-extern List *grants_cached(void);
+extern List *grants_of_caller(void);
+extern List *grants_of_table(Oid relid);
 extern void grant_write(const PrefixGrant *grant);
 extern void grant_delete(const PrefixGrant *grant);
 extern void grants_drop_table(Oid relid);
+
+/* readers.c */
+extern bool caller_acts_as(Oid role);
+extern bool role_may_select(Oid role, Oid relid, List *columns);
+extern List *roles_that_may_select(Oid relid, List *columns);
+extern ColumnReaders column_readers(Oid relid, AttrNumber column);
 
 /* rights.c */
 typedef struct ReadRights
@@ -88,7 +95,6 @@ extern ReadRights rights_to_read(const KeyRange *range, int64 since);
 extern void rights_check_version(const ReadRights *rights, text *key, int64 revision);
 extern void rights_to_write(const KeyRange *range);
 extern bool rights_may_read_table(const TrackedTable *table);
-extern ColumnReaders rights_column_readers(Oid relid, AttrNumber column);
 extern bool rights_own_database(void);
 
 #endif

@@ -6,6 +6,8 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
+#include "catalog/partition.h"
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
@@ -30,7 +32,7 @@ typedef struct Column
 	AttrNumber number;
 	ExprState *generator; /* for a virtual column */
 	char *label;		  /* in a value: what comes before it */
-	JsonWriter *json;	  /* in a value */
+	JsonWriter *json;	  /* in a value; in a key, only if its size varies */
 	FmgrInfo to_text;	  /* in a key: a cast to text, or else the output function */
 	bool is_cast;
 } Column;
@@ -70,6 +72,19 @@ is_money(Oid type, void *arg)
 	return type == MONEYOID;
 }
 
+/* A partition may have an expression of its own, but SELECT uses the table's. */
+static Expr *
+virtual_expression(Oid root, Relation rel, const char *name)
+{
+	Relation table = table_open(root, AccessShareLock);
+	List *expression = list_make1(build_column_default(table, get_attnum(root, name)));
+
+	if (table != rel)
+		expression = map_partition_varattnos(expression, 1, rel, table);
+	table_close(table, NoLock);
+	return expression_planner(linitial(expression));
+}
+
 static Column *
 find_column(Layout *layout, Relation rel, const char *name, Oid *type)
 {
@@ -90,9 +105,8 @@ find_column(Layout *layout, Relation rel, const char *name, Oid *type)
 	/* Only built-in, immutable functions can be in a virtual column's expression. */
 	if (column_is_virtual(attribute))
 	{
-		Expr *expression = (Expr *) build_column_default(rel, column->number);
-
-		column->generator = ExecInitExpr(expression_planner(expression), NULL);
+		column->generator =
+			ExecInitExpr(virtual_expression(layout->table->relid, rel, name), NULL);
 		layout->generating = CreateStandaloneExprContext();
 	}
 	return column;
@@ -113,6 +127,8 @@ key_column(Layout *layout, Relation rel, const char *name)
 	if (!column->is_cast)
 		getTypeOutputInfo(type, &function, &varlena);
 	fmgr_info(function, &column->to_text);
+	if (get_typlen(type) == -1)
+		column->json = json_writer_for(type);
 	return column;
 }
 
@@ -308,7 +324,7 @@ encode(Layout *layout, TupleTableSlot *row, Encoder encoder)
 }
 
 /* Append a part that others follow. */
-void
+static void
 key_append_part(StringInfo key, const char *part)
 {
 	for (; *part; part++)
@@ -319,6 +335,18 @@ key_append_part(StringInfo key, const char *part)
 			appendStringInfoCharMacro(key, *part);
 	}
 	appendStringInfoChar(key, '/');
+}
+
+text *
+table_default_prefix(Oid relid)
+{
+	StringInfoData prefix;
+
+	initStringInfo(&prefix);
+	appendStringInfoChar(&prefix, '/');
+	key_append_part(&prefix, get_namespace_name(get_rel_namespace(relid)));
+	key_append_part(&prefix, get_rel_name(relid));
+	return cstring_to_text(prefix.data);
 }
 
 static void
@@ -339,6 +367,8 @@ write_key(Layout *layout, TupleTableSlot *row, StringInfo out)
 			ereport(ERROR, (errcode(ERRCODE_NOT_NULL_VIOLATION),
 							errmsg("null value in a key column of tracked table \"%s\"",
 								   get_rel_name(layout->table->relid))));
+		if (column->json)
+			json_check_printable(column->json, value);
 		part = column->is_cast
 				   ? TextDatumGetCString(FunctionCall1(&column->to_text, value))
 				   : OutputFunctionCall(&column->to_text, value);
@@ -356,6 +386,25 @@ encode_key(Layout *layout, TupleTableSlot *row)
 
 	key_check_size(text_size(key));
 	return key;
+}
+
+/* Does a prefix at or below the table's stop in a key column that others follow? */
+bool
+key_prefix_cuts_part(const TrackedTable *table, const text *prefix)
+{
+	const char *bytes = VARDATA_ANY(prefix);
+	int part_start = text_size(table->at.prefix);
+	int parts = 1;
+
+	for (int i = part_start; i < text_size(prefix); i++)
+	{
+		if (bytes[i] == '/')
+		{
+			parts++;
+			part_start = i + 1;
+		}
+	}
+	return parts < list_length(table->key_columns) && part_start < text_size(prefix);
 }
 
 /* The key's parts as C strings: the reverse of write_key(). */
@@ -399,15 +448,13 @@ write_value(Layout *layout, TupleTableSlot *row, StringInfo out)
 		json_append(out, column->json, value, isnull);
 	}
 	appendStringInfoChar(out, '}');
+	json_check_room(out, 0);
 }
 
 text *
-encode_value(Layout *layout, TupleTableSlot *row, const text *key)
+encode_value(Layout *layout, TupleTableSlot *row)
 {
-	text *value = encode(layout, row, write_value);
-
-	value_check_size(key, text_size(value));
-	return value;
+	return encode(layout, row, write_value);
 }
 
 /* Zero if the row has no lease. */

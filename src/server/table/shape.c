@@ -8,7 +8,6 @@
 #include "access/table.h"
 #include "catalog/catalog.h"
 #include "catalog/dependency.h"
-#include "catalog/namespace.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
@@ -44,6 +43,25 @@ table_members(Oid relid, LOCKMODE mode)
 											   member, false, mode, NULL, NULL));
 	}
 	return members;
+}
+
+/* The columns that show in a table's keys, values or leases, each once. */
+List *
+table_visible_columns(const TrackedTable *table)
+{
+	List *columns = list_union(table->columns, table->key_columns);
+
+	return table->lease_column
+			   ? list_append_unique(columns, makeString(table->lease_column))
+			   : columns;
+}
+
+/* As SQL would name it, whatever the search path. */
+char *
+table_qualified_name(Oid relid)
+{
+	return quote_qualified_identifier(get_namespace_name(get_rel_namespace(relid)),
+									  get_rel_name(relid));
 }
 
 static String *
@@ -115,7 +133,8 @@ columns_are_unique(Relation rel, List *columns)
 		bool primary;
 		List *names = unique_columns(rel, lfirst_oid(cell), &primary);
 
-		if (names && list_difference(names, columns) == NIL)
+		if (names && list_difference(names, columns) == NIL &&
+			!hangs_on_temporary(lfirst_oid(cell), 0))
 			return true;
 	}
 	return false;
@@ -136,9 +155,8 @@ column_number(Oid relid, const char *name)
 	return number;
 }
 
-/* Is each row sure to have a key, and one of its own? */
-void
-shape_check_key(const TrackedTable *table)
+static const char *
+why_no_key(const TrackedTable *table)
 {
 	Relation rel = table_open(table->relid, AccessShareLock);
 	const char *problem = NULL;
@@ -153,17 +171,26 @@ shape_check_key(const TrackedTable *table)
 	}
 	if (!columns_are_unique(rel, table->key_columns))
 		problem = "No primary key or unique index covers the key columns.";
+	table_close(rel, NoLock);
+	return problem;
+}
+
+/* Is each row sure to have a key, and one of its own? */
+void
+shape_check_key(const TrackedTable *table)
+{
+	const char *problem = why_no_key(table);
+
 	if (problem)
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			 errmsg("key of tracked table \"%s\" must be unique and not null",
-					RelationGetRelationName(rel)),
+					get_rel_name(table->relid)),
 			 errdetail_internal("%s", problem),
 			 errhint(
 				 "In the same transaction, add the constraint, or call "
 				 "etcdwatch.track() with other key_columns, or etcdwatch.untrack().")));
-	table_close(rel, NoLock);
 }
 
 static const char *
@@ -177,6 +204,8 @@ why_not_trackable(Oid root, Oid member)
 		return "is not a table";
 	if (get_rel_persistence(member) != RELPERSISTENCE_PERMANENT)
 		return "is unlogged or temporary, so its rows can vanish unseen";
+	if (hangs_on_temporary(member, 0))
+		return "depends on a temporary object, and would go with it";
 	if (IsCatalogRelationOid(member) || store_contains(member))
 		return "is internal";
 	if (kind == RELKIND_RELATION && find_inheritance_children(member, NoLock) != NIL)
@@ -207,10 +236,7 @@ shape_check_members(Oid root, Oid member)
 	}
 }
 
-/*
- * Most of these print the names of other objects, which can change at any time.
- * A temporary type goes with its session, outside any statement.
- */
+/* These print the names of other objects, which can change at any time. */
 static bool
 is_unstable(Oid type, void *arg)
 {
@@ -218,14 +244,24 @@ is_unstable(Oid type, void *arg)
 								REGCONFIGOID,	 REGDICTIONARYOID, REGNAMESPACEOID,
 								REGOPERATOROID,	 REGOPEROID,	   REGPROCOID,
 								REGPROCEDUREOID, REGROLEOID,	   REGTYPEOID};
-	ObjectAddress address = {TypeRelationId, type, 0};
 
 	for (size_t i = 0; i < lengthof(types); i++)
 	{
 		if (type == types[i])
 			return true;
 	}
-	return isAnyTempNamespace(get_object_namespace(&address));
+	return false;
+}
+
+/* A sentence that says why a column cannot be followed; NULL if it can. */
+const char *
+shape_column_problem(Oid relid, AttrNumber column)
+{
+	if (type_tree_any(get_atttype(relid, column), is_unstable, NULL))
+		return "Its type prints the names of other objects.";
+	if (hangs_on_temporary(relid, column))
+		return "It depends on a temporary object, and would go with it.";
+	return NULL;
 }
 
 /* The first of the columns for some part of whose type the test holds. */
@@ -256,23 +292,24 @@ lock_type(Oid type, void *arg)
 void
 shape_check_columns(const TrackedTable *table)
 {
-	List *columns = list_concat_copy(table->columns, table->key_columns);
-	const char *unstable;
+	List *columns = table_visible_columns(table);
 	ListCell *cell;
 
-	foreach(cell, columns)
-		(void) column_number(table->relid, strVal(lfirst(cell)));
 	(void) column_with_type(table->relid, columns, lock_type, NULL);
+	foreach(cell, columns)
+	{
+		const char *name = strVal(lfirst(cell));
+		const char *problem =
+			shape_column_problem(table->relid, column_number(table->relid, name));
 
-	unstable = column_with_type(table->relid, columns, is_unstable, NULL);
-	if (unstable)
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			 errmsg("cannot track column \"%s\" of table \"%s\"", unstable,
-					get_rel_name(table->relid)),
-			 errdetail("Its type is temporary, or prints the names of other objects."),
-			 errhint("Leave it out of the \"columns\" of etcdwatch.track().")));
+		if (problem)
+			ereport(ERROR,
+					(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					 errmsg("cannot track column \"%s\" of table \"%s\"", name,
+							get_rel_name(table->relid)),
+					 errdetail_internal("%s", problem),
+					 errhint("Leave it out of the \"columns\" of etcdwatch.track().")));
+	}
 
 	if (table->lease_column &&
 		getBaseType(get_atttype(
@@ -281,6 +318,43 @@ shape_check_columns(const TrackedTable *table)
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("lease column \"%s\" of table \"%s\" must be of type bigint",
 						table->lease_column, get_rel_name(table->relid))));
+}
+
+/*
+ * What the checks above would refuse now, as a list of phrases.  It may have come
+ * about while the library was not loaded, or under an earlier release.
+ */
+List *
+shape_problems(const TrackedTable *table, bool *can_encode)
+{
+	List *problems = NIL;
+	ListCell *cell;
+
+	*can_encode = true;
+	foreach(cell, table->visible_columns)
+	{
+		const char *name = strVal(lfirst(cell));
+		AttrNumber number = get_attnum(table->relid, name);
+
+		*can_encode &= number > 0;
+		if (number <= 0 || shape_column_problem(table->relid, number))
+			problems =
+				lappend(problems, psprintf(number > 0 ? "column \"%s\" cannot be followed"
+													  : "column \"%s\" does not exist",
+										   name));
+	}
+	if (*can_encode && why_no_key(table))
+		problems = lappend(problems, "the key is not unique and not null");
+	foreach(cell, table_members(table->relid, NoLock))
+	{
+		const char *reason = why_not_trackable(table->relid, lfirst_oid(cell));
+
+		if (reason)
+			problems =
+				lappend(problems, psprintf("relation \"%s\" %s",
+										   get_rel_name(lfirst_oid(cell)), reason));
+	}
+	return problems;
 }
 
 static bool

@@ -12,13 +12,20 @@
 
 /* shape.c */
 extern List *table_members(Oid relid, LOCKMODE mode);
+extern List *table_visible_columns(const TrackedTable *table);
+extern char *table_qualified_name(Oid relid);
 extern List *table_all_columns(Relation rel);
 extern List *table_primary_key(Relation rel);
 extern void shape_check_members(Oid root, Oid member);
 extern void shape_check_columns(const TrackedTable *table);
 extern void shape_check_key(const TrackedTable *table);
+extern const char *shape_column_problem(Oid relid, AttrNumber column);
+extern List *shape_problems(const TrackedTable *table, bool *can_encode);
 extern const char *shape_key_using_type(const TrackedTable *table, Oid type);
 extern List *shape_users_of_type(Oid type);
+
+/* temporary.c */
+extern bool hangs_on_temporary(Oid relid, AttrNumber column);
 
 /* triggers.c */
 typedef struct CaptureTrigger
@@ -44,6 +51,8 @@ typedef struct JsonWriter JsonWriter;
 
 extern JsonWriter *json_writer_for(Oid type);
 extern void json_append(StringInfo out, JsonWriter *writer, Datum value, bool isnull);
+extern void json_check_room(StringInfo out, int64 more);
+extern void json_check_printable(JsonWriter *writer, Datum value);
 extern int json_name_order(const char *a, const char *b);
 extern void json_append_name(StringInfo out, const char *name, bool first);
 extern bool type_tree_any(Oid type, bool (*test)(Oid type, void *arg), void *arg);
@@ -55,9 +64,10 @@ extern Layout *layout_for(Relation rel);
 extern Layout *layout_make(Relation rel, TrackedTable *table);
 extern const TrackedTable *layout_table(const Layout *layout);
 extern text *encode_key(Layout *layout, TupleTableSlot *row);
-extern text *encode_value(Layout *layout, TupleTableSlot *row, const text *key);
+extern text *encode_value(Layout *layout, TupleTableSlot *row);
 extern int64 encode_lease(Layout *layout, TupleTableSlot *row);
-extern void key_append_part(StringInfo key, const char *part);
+extern text *table_default_prefix(Oid relid);
+extern bool key_prefix_cuts_part(const TrackedTable *table, const text *prefix);
 extern List *key_split(const TrackedTable *table, const text *key);
 extern void setting_pin(const char *name, const char *value);
 extern int input_settings_pin(void);

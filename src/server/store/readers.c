@@ -1,0 +1,130 @@
+/*
+ * readers.c
+ *	  Which roles can read a table's rows or keys, as its privileges now stand.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_class.h"
+#include "miscadmin.h"
+#include "nodes/value.h"
+#include "utils/lsyscache.h"
+#include "utils/rls.h"
+#include "utils/syscache.h"
+
+#include "store/store.h"
+
+bool
+caller_acts_as(Oid role)
+{
+	return role == ACL_ID_PUBLIC || has_privs_of_role(GetUserId(), role);
+}
+
+static bool
+may_select_columns(Oid role, Oid relid, List *columns)
+{
+	bool missing = false;
+	ListCell *cell;
+
+	if (pg_class_aclcheck_ext(relid, role, ACL_SELECT, &missing) == ACLCHECK_OK)
+		return true;
+	foreach(cell, columns)
+	{
+		AttrNumber column = get_attnum(relid, strVal(lfirst(cell)));
+
+		if (column == InvalidAttrNumber ||
+			pg_attribute_aclcheck_ext(relid, column, role, ACL_SELECT, &missing) !=
+				ACLCHECK_OK)
+			return false;
+	}
+	return !missing;
+}
+
+/* Could the role SELECT these columns of every row? */
+bool
+role_may_select(Oid role, Oid relid, List *columns)
+{
+	Oid schema = get_rel_namespace(relid);
+
+	return OidIsValid(schema) && may_select_columns(role, relid, columns) &&
+		   schema_aclcheck(schema, role, ACL_USAGE) == ACLCHECK_OK &&
+		   check_enable_rls(relid, role, true) != RLS_ENABLED;
+}
+
+/*
+ * Those who could, other than superusers.  Each role is asked, since it may
+ * have its privileges from several groups, and row security has exceptions.
+ */
+List *
+roles_that_may_select(Oid relid, List *columns)
+{
+	Relation catalog = table_open(AuthIdRelationId, AccessShareLock);
+	TableScanDesc scan = table_beginscan_catalog(catalog, 0, NULL);
+	List *roles = NIL;
+	HeapTuple tuple;
+
+	while ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
+	{
+		Form_pg_authid role = (Form_pg_authid) GETSTRUCT(tuple);
+
+		CHECK_FOR_INTERRUPTS();
+		if (!role->rolsuper && role_may_select(role->oid, relid, columns))
+			roles = lappend_oid(roles, role->oid);
+	}
+	table_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return roles;
+}
+
+static List *
+add_selectors(List *roles, int cache, HeapTuple tuple, AttrNumber acl_column)
+{
+	bool isnull;
+	Datum datum = SysCacheGetAttr(cache, tuple, acl_column, &isnull);
+	Acl *acl = isnull ? NULL : DatumGetAclP(datum);
+
+	for (int i = 0; acl && i < ACL_NUM(acl); i++)
+	{
+		AclItem *item = ACL_DAT(acl) + i;
+
+		if (ACLITEM_GET_PRIVS(*item) & ACL_SELECT)
+			roles = list_append_unique_oid(roles, item->ai_grantee);
+	}
+	ReleaseSysCache(tuple);
+	return roles;
+}
+
+/* The roles that were granted some of a table's keys, each once. */
+static List *
+grantees_of(Oid relid)
+{
+	List *roles = NIL;
+	ListCell *cell;
+
+	foreach(cell, grants_of_table(relid))
+		roles = lappend_oid(roles, ((PrefixGrant *) lfirst(cell))->role);
+	list_sort(roles, list_oid_cmp);
+	list_deduplicate_oid(roles);
+	return roles;
+}
+
+/* The roles that may read a column, which is about to be dropped. */
+ColumnReaders
+column_readers(Oid relid, AttrNumber column)
+{
+	HeapTuple table = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	HeapTuple attribute = SearchSysCacheAttNum(relid, column);
+	List *roles;
+
+	if (!HeapTupleIsValid(table) || !HeapTupleIsValid(attribute))
+		elog(ERROR, "cache lookup failed for column %d of relation %u", column, relid);
+
+	roles = list_make2_oid(((Form_pg_class) GETSTRUCT(table))->relowner,
+						   ROLE_PG_READ_ALL_DATA);
+	roles = add_selectors(roles, RELOID, table, Anum_pg_class_relacl);
+	roles = add_selectors(roles, ATTNUM, attribute, Anum_pg_attribute_attacl);
+	return (ColumnReaders){roles, grantees_of(relid)};
+}
