@@ -68,13 +68,13 @@ sub verbatim
 
 my $overview = read_help();
 
-printf qq(.TH ETCDWATCH 1 "" "%s" "User Commands"\n), output_of('--version');
+printf qq(.TH %s 1 "" "%s" "User Commands"\n), uc($program =~ s{.*/}{}r), output_of('--version');
 print ".SH NAME\n", escape($overview->{title}), "\n";
 print ".SH SYNOPSIS\n", verbatim($overview->{Usage});
 print ".SH DESCRIPTION\n", prose($overview);
-print ".SH OPTIONS\n", terms($overview->{'Common options'});
-print ".SH COMMANDS\n";
-for my $line (@{ $overview->{Commands} })
+print ".SH OPTIONS\n", terms($overview->{'Common options'} // $overview->{Options});
+print ".SH COMMANDS\n" if $overview->{Commands};
+for my $line (@{ $overview->{Commands} // [] })
 {
 	my ($name, $summary) = split /  +/, $line;
 	my $help = read_help(split / /, $name);

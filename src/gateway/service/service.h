@@ -136,6 +136,9 @@ extern void call_cancel(Call *call);
 typedef struct ServiceSettings
 {
 	const char *dbname; /* a name, connection string or URI; NULL for libpq's defaults */
+	const char *host;	/* these three apply where dbname is silent */
+	const char *port;
+	const char *user;
 	const char *name;	/* of the one member */
 	char **advertise_client_urls; /* ends with NULL; NULL for each request's authority */
 	bool logins;				  /* calls need a token or a client certificate */
