@@ -20,11 +20,41 @@
 #define PATIENCE_WITHOUT_SLOT SECONDS(3)
 #define PATIENCE_WITHOUT_WORKER SECONDS(30)
 
-/* Revisions are microseconds of Unix time, which stay below 2^53 until 2255. */
+/* Revisions stay below 2^53, which as microseconds of Unix time is in 2255. */
+#define LAST_CREDIBLE_CLOCK ((INT64CONST(1) << 53) - (INT64CONST(1) << 50))
+
+/* A little over two years. */
+#define CLOCK_OFFSET_STEP (INT64CONST(1) << 46)
+
+/*
+ * Where the counter jumps to: the clock, in microseconds of Unix time.
+ *
+ * If the clock was once ahead, it is behind the stored revisions.  A jump to
+ * just above those would not clear the lost ones.  So the fewest steps that
+ * take it past them are added.  Later starts and restored copies arrive at the
+ * same number of steps, and so have a common clock again, without storing it.
+ */
 static int64
-clock_revision(TimestampTz now)
+jump_target(TimestampTz now, int64 highest, TimestampTz last_commit)
 {
-	return now + (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * USECS_PER_DAY;
+	int64 clock = now + (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * USECS_PER_DAY;
+
+	if (clock > LAST_CREDIBLE_CLOCK)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("the system clock is too far ahead for etcdwatch"),
+						errdetail("It shows %s.", timestamptz_to_str(now)),
+						errhint("Set the clock right.")));
+	if (clock > highest)
+		return clock;
+
+	if (last_commit > now)
+		ereport(WARNING,
+				(errmsg("the system clock is behind etcdwatch's newest revision"),
+				 errdetail("That revision is dated %s. Revisions now run ahead of the "
+						   "clock.",
+						   timestamptz_to_str(last_commit)),
+				 errhint("Check the clock, and take a new backup.")));
+	return clock + ((highest - clock) / CLOCK_OFFSET_STEP + 1) * CLOCK_OFFSET_STEP;
 }
 
 /*
@@ -66,11 +96,11 @@ epoch_record(Space *space)
 	start.floor = floor_read(GetActiveSnapshot()).revision;
 	start.leases = leases_read_all();
 
-	highest = newest.revision;
+	highest = Max(newest.revision, space->counter);
 	foreach(cell, start.leases)
 		highest = Max(highest, ((StoredLease *) lfirst(cell))->terms.serial);
 
-	start.commit.revision = head_draw(space, Max(clock_revision(now), highest + 1));
+	start.commit.revision = head_draw(space, jump_target(now, highest, newest.time));
 	trusted = last_trusted(start.commit.revision);
 	start.commit.previous = commits_safe_point(NULL, trusted);
 	start.commit.settled = start.commit.revision;

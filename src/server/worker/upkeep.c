@@ -9,6 +9,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "store/aging.h"
 #include "worker/worker.h"
 
 /* Under load the next commit carries a mark anyway, so wait this long for one. */
@@ -17,6 +18,8 @@
 /* History is kept a tenth longer than asked, so that it is compacted in steps. */
 #define RETENTION_SLACK(retention) Min((retention) / 10, SECONDS(60))
 #define COMPACTION_INTERVAL MILLISECONDS(100)
+
+#define RESERVE_INTERVAL SECONDS(1)
 
 #define RECLAIM_BATCH_ROWS 1000
 
@@ -73,10 +76,10 @@ static struct
 
 /*
  * The lowest floor that meets the limits.  Times and running totals only grow
- * with the revision, so this is a binary search.
+ * with the revision, so this is a binary search.  No time before "earliest" is true.
  */
 static int64
-find_floor(const Limits *limits, Commit low, int64 high)
+find_floor(const Limits *limits, Commit low, int64 high, TimestampTz earliest)
 {
 	while (low.revision < high)
 	{
@@ -84,7 +87,7 @@ find_floor(const Limits *limits, Commit low, int64 high)
 		Commit probe;
 
 		if (commit_find(NULL, middle - 1, high, ForwardScanDirection, &probe) &&
-			(probe.time < limits->time ||
+			(commit_made_by(NULL, &probe, earliest) < limits->time ||
 			 commit_as_of(NULL, probe.revision - 1).superseded < limits->superseded))
 			low = probe;
 		else
@@ -113,9 +116,10 @@ apply_retention(Space *space, void *arg)
 	int64 wanted = floor.revision;
 	Commit oldest;
 	bool any = commit_find(NULL, floor.revision, head, ForwardScanDirection, &oldest);
+	TimestampTz oldest_time = any ? commit_made_by(NULL, &oldest, floor.time) : 0;
 
-	if (any && (oldest.time < limits.time || floor.superseded < limits.superseded))
-		wanted = find_floor(&limits, floor, head);
+	if (any && (oldest_time < limits.time || floor.superseded < limits.superseded))
+		wanted = find_floor(&limits, floor, head, oldest_time);
 	if (wanted > floor.revision && floor_lock(false) && floor_write(wanted))
 	{
 		setting_for_transaction("synchronous_commit", "off");
@@ -124,7 +128,7 @@ apply_retention(Space *space, void *arg)
 
 	known.floor = floor.revision;
 	known.floor_superseded = floor.superseded;
-	known.oldest_time = any ? oldest.time : 0;
+	known.oldest_time = oldest_time;
 }
 
 /* When history next has to be looked at. */
@@ -133,17 +137,17 @@ retention_due(Space *space)
 {
 	int64 floor = atomic_revision(&space->floor);
 	int64 retention = SECONDS(retention_seconds);
+	TimestampTz now = GetCurrentTimestamp();
 
 	if (atomic_revision(&space->head) <= floor)
 		return NEVER;
-	if (floor != known.floor || known.oldest_time == 0 ||
+	if (floor != known.floor || known.oldest_time == 0 || known.oldest_time > now ||
 		known.floor_superseded < current_limits(space).superseded)
 		return known.not_before;
 	if (retention == 0)
 		return NEVER;
-	return Max(known.not_before,
-			   clock_after(known.oldest_time + retention + RETENTION_SLACK(retention) -
-						   GetCurrentTimestamp()));
+	return Max(known.not_before, clock_after(known.oldest_time + retention +
+											 RETENTION_SLACK(retention) - now));
 }
 
 int64
@@ -155,7 +159,26 @@ retention_job(Space *space)
 		return due;
 	known.not_before = clock_after(COMPACTION_INTERVAL);
 	worker_run(space, apply_retention, NULL);
+	injection_point("retention-checked");
 	return retention_due(space);
+}
+
+static void
+reserve(Space *space, void *arg)
+{
+	setting_for_transaction("synchronous_commit", "off");
+	reserve_room_to_reclaim();
+}
+
+/* History grows only with commits, and those bring a round about anyway. */
+int64
+reserve_job(Space *space)
+{
+	static int64 not_before = 0;
+
+	if (clock_now() >= not_before && worker_run_unless_locked(space, reserve, NULL))
+		not_before = clock_after(RESERVE_INTERVAL);
+	return NEVER;
 }
 
 static void

@@ -35,6 +35,7 @@ extern int64 expiry_job(Space *space);
 extern int64 notify_job(Space *space);
 extern int64 settle_job(Space *space);
 extern int64 retention_job(Space *space);
+extern int64 reserve_job(Space *space);
 extern int64 reclaim_job(Space *space);
 
 /* expiry_rows.c */
