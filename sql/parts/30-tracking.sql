@@ -9,6 +9,10 @@ CREATE OR REPLACE FUNCTION untrack(tbl regclass) RETURNS void
     AS 'MODULE_PATHNAME', 'etcdwatch_untrack' LANGUAGE C;
 COMMENT ON FUNCTION untrack IS 'stop tracking a table, and delete its keys';
 
+CREATE OR REPLACE FUNCTION prefix_of(tbl regclass) RETURNS text
+    AS 'MODULE_PATHNAME', 'etcdwatch_prefix_of' LANGUAGE C;
+COMMENT ON FUNCTION prefix_of IS 'the prefix of a tracked table; an error for any other';
+
 CREATE OR REPLACE FUNCTION verify() RETURNS TABLE (key text, problem text)
     AS 'MODULE_PATHNAME', 'etcdwatch_verify' LANGUAGE C;
 COMMENT ON FUNCTION verify IS 'list where tracked tables and their keys differ';

@@ -131,4 +131,13 @@ SELECT is(count(DISTINCT problem), 3::bigint, 'and tells them apart') FROM verif
 SELECT is(resync('drifting'), 3::bigint, 'resync gives the size of the difference');
 SELECT emits('put /d/calm={v: glad}, delete /d/cross, put /d/glad={v: calm}', 'and emits it');
 
+-- prefix_of
+
+CREATE TABLE never_tracked (k int PRIMARY KEY);
+ALTER TABLE drifting RENAME TO drifted;
+SELECT is(prefix_of('drifted'), '/d/', 'prefix_of gives a table''s prefix, whatever its name is now');
+SELECT raises($$SELECT prefix_of('never_tracked')$$, '55000');
+SELECT raises('SELECT prefix_of(4294967295::oid)', '42P01');
+SELECT raises('SELECT prefix_of(NULL)', '22004');
+
 SELECT finish();

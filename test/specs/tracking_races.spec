@@ -25,6 +25,7 @@ step a_snapshot    { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT FROM u; }
 step a_track       { SELECT FROM etcdwatch.track('t', '/t/'); }
 step a_track_parts { SELECT FROM etcdwatch.track('parts', '/parts/'); }
 step a_untrack     { SELECT FROM etcdwatch.untrack('t'); }
+step a_untrack_parts { SELECT FROM etcdwatch.untrack('parts'); }
 step a_resync      { SELECT etcdwatch.resync('t'); }
 step a_rename      { ALTER TABLE t RENAME v TO w; }
 step a_relabel     { ALTER TYPE mood RENAME VALUE 'calm' TO 'still'; }
@@ -43,6 +44,7 @@ step b_track_u     { SELECT FROM etcdwatch.track('u', '/u/'); }
 step b_retype      { ALTER TABLE u ALTER v TYPE mood USING v::mood; }
 step b_insert      { INSERT INTO t VALUES (2, enum_first(NULL::mood)); }
 step b_insert_part { INSERT INTO parts VALUES (1); }
+step b_select      { SELECT count(*) FROM t, parts; }
 step b_commit      { COMMIT; }
 step b_rollback    { ROLLBACK; }
 
@@ -93,3 +95,6 @@ permutation a_track_parts b_begin b_insert_part a_detach b_commit keys
 
 # verify does not wait for an open transaction, nor take its row for a difference.
 permutation a_track b_begin b_insert keys b_commit
+
+# untrack neither waits for a reader nor holds one up.
+permutation a_track a_track_parts b_begin b_select a_begin a_untrack a_untrack_parts b_commit b_select a_commit b_insert_part keys

@@ -17,6 +17,7 @@
 PG_FUNCTION_INFO_V1(etcdwatch_track);
 PG_FUNCTION_INFO_V1(etcdwatch_untrack);
 PG_FUNCTION_INFO_V1(etcdwatch_resync);
+PG_FUNCTION_INFO_V1(etcdwatch_prefix_of);
 PG_FUNCTION_INFO_V1(etcdwatch_capture);
 
 Datum
@@ -52,12 +53,18 @@ etcdwatch_capture(PG_FUNCTION_ARGS)
 	return PointerGetDatum(NULL);
 }
 
-void
-table_require_owner(Oid relid)
+static void
+require_existing(Oid relid)
 {
 	if (get_rel_name(relid) == NULL)
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE),
 						errmsg("relation with OID %u does not exist", relid)));
+}
+
+void
+table_require_owner(Oid relid)
+{
+	require_existing(relid);
 	if (!owns_table(relid, GetUserId()))
 		aclcheck_error(ACLCHECK_NOT_OWNER, get_relkind_objtype(get_rel_relkind(relid)),
 					   get_rel_name(relid));
@@ -80,27 +87,32 @@ table_lock_idle(Oid relid, LOCKMODE mode, const char *action)
 	return members;
 }
 
-/* Lock the caller's table, and return its entry if it has one. */
+/* Lock the caller's table against writers, and return its entry if it has one. */
 static TrackedTable *
-lock_table(const char *function, Oid relid, LOCKMODE mode)
+lock_table(const char *function, Oid relid)
 {
 	call_begin_write(function);
 	table_require_owner(relid);
 	(void) space_ready();
-	(void) table_lock_idle(relid, mode, psprintf("call %s on", function));
+	(void) table_lock_idle(relid, ShareRowExclusiveLock,
+						   psprintf("call %s on", function));
 	table_require_owner(relid);
 	return tracked_by_oid(relid);
 }
 
 static TrackedTable *
-lock_tracked_table(const char *function, Oid relid, LOCKMODE mode)
+require_tracked(Oid relid, TrackedTable *table)
 {
-	TrackedTable *table = lock_table(function, relid, mode);
-
 	if (table == NULL)
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 						errmsg("table \"%s\" is not tracked", get_rel_name(relid))));
 	return table;
+}
+
+static TrackedTable *
+lock_tracked_table(const char *function, Oid relid)
+{
+	return require_tracked(relid, lock_table(function, relid));
 }
 
 static List *
@@ -216,7 +228,7 @@ etcdwatch_track(PG_FUNCTION_ARGS)
 
 	arg_require(fcinfo, 0, "tbl");
 	relid = PG_GETARG_OID(0);
-	old = lock_table("etcdwatch.track()", relid, ShareRowExclusiveLock);
+	old = lock_table("etcdwatch.track()", relid);
 	if (old == NULL && tracked_containing(relid))
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 						errmsg("table \"%s\" is a partition of a tracked table",
@@ -258,7 +270,7 @@ etcdwatch_untrack(PG_FUNCTION_ARGS)
 		call_begin_write("etcdwatch.untrack()");
 	else
 	{
-		table = lock_tracked_table("etcdwatch.untrack()", relid, AccessExclusiveLock);
+		table = lock_tracked_table("etcdwatch.untrack()", relid);
 		triggers_remove(relid);
 	}
 	table_forget(table);
@@ -272,12 +284,23 @@ etcdwatch_resync(PG_FUNCTION_ARGS)
 	int64 differences;
 
 	arg_require(fcinfo, 0, "tbl");
-	table =
-		lock_tracked_table("etcdwatch.resync()", PG_GETARG_OID(0), ShareRowExclusiveLock);
+	table = lock_tracked_table("etcdwatch.resync()", PG_GETARG_OID(0));
 	if (!triggers_are_intact(table->relid))
 		triggers_install(table->relid, table->relid);
 
 	differences = verify_table(table, NULL);
 	capture_table(table);
 	PG_RETURN_INT64(differences);
+}
+
+Datum
+etcdwatch_prefix_of(PG_FUNCTION_ARGS)
+{
+	Oid relid;
+
+	arg_require(fcinfo, 0, "tbl");
+	relid = PG_GETARG_OID(0);
+	(void) space_current();
+	require_existing(relid);
+	PG_RETURN_TEXT_P(require_tracked(relid, tracked_by_oid(relid))->at.prefix);
 }

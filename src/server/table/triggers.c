@@ -13,9 +13,11 @@
 #include "access/xact.h"
 #include "catalog/dependency.h"
 #include "catalog/indexing.h"
+#include "catalog/objectaccess.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_extension.h"
 #include "catalog/pg_trigger.h"
+#include "commands/comment.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
 #include "utils/fmgroids.h"
@@ -145,15 +147,41 @@ find_trigger(Oid relid, const char *name, CaptureTrigger *description)
 																		 : InvalidOid;
 }
 
+/*
+ * performDeletion() would take the lock that stops readers, and untrack() holds its
+ * locks while it deletes every key.  The triggers matter only to writers, who are
+ * locked out, and nothing depends on one but its clones.
+ */
 static void
-drop_trigger(Oid relid, const char *name)
+delete_trigger(Oid trigger)
 {
-	CaptureTrigger description;
-	ObjectAddress trigger = {TriggerRelationId, find_trigger(relid, name, &description),
-							 0};
+	Relation catalog = table_open(TriggerRelationId, RowExclusiveLock);
+	HeapTuple tuple = copy_trigger_row(catalog, trigger);
 
-	if (OidIsValid(trigger.objectId) && description.root == relid)
-		performDeletion(&trigger, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
+	InvokeObjectDropHook(TriggerRelationId, trigger, 0);
+	CatalogTupleDelete(catalog, &tuple->t_self);
+	(void) deleteDependencyRecordsFor(TriggerRelationId, trigger, false);
+	DeleteComments(trigger, TriggerRelationId, 0);
+	CacheInvalidateRelcacheByRelid(((Form_pg_trigger) GETSTRUCT(tuple))->tgrelid);
+	table_close(catalog, RowExclusiveLock);
+}
+
+/* Drop the members' triggers of this name, except clones of one further up. */
+static void
+drop_triggers(List *members, const char *name)
+{
+	ListCell *cell;
+
+	/* Until the command ends, a clone still shows where it came from. */
+	foreach(cell, members)
+	{
+		CaptureTrigger description;
+		Oid trigger = find_trigger(lfirst_oid(cell), name, &description);
+
+		if (OidIsValid(trigger) && list_member_oid(members, description.root))
+			delete_trigger(trigger);
+	}
+	CommandCounterIncrement();
 }
 
 /*
@@ -164,14 +192,11 @@ drop_trigger(Oid relid, const char *name)
 static void
 replace_triggers(Oid root, Oid member)
 {
-	List *members = table_members(member, NoLock);
+	List *members = table_members(member, ShareRowExclusiveLock);
 	ListCell *cell;
 
-	foreach(cell, members)
-	{
-		drop_trigger(lfirst_oid(cell), ROW_TRIGGER_NAME);
-		drop_trigger(lfirst_oid(cell), TRUNCATE_TRIGGER_NAME);
-	}
+	drop_triggers(members, ROW_TRIGGER_NAME);
+	drop_triggers(members, TRUNCATE_TRIGGER_NAME);
 	if (!OidIsValid(root))
 		return;
 
