@@ -68,7 +68,7 @@ SELECT raises(format('SELECT lease_grant(%L)', ttl), '22023')
 FROM unnest(ARRAY['0', '-1 s', '99 ms', '10 years 1 month', '178000000 years', '1 day -25 hours']) ttl;
 SELECT raises(format('SELECT lease_grant(%L)', ttl), 'ok', 'a ttl may be ' || ttl)
 FROM unnest(ARRAY['100 ms', '10 years']) ttl;
-SELECT raises(format($$SELECT lease_grant('10', %s)$$, id), '22023') FROM unnest('{0,-1}'::int[]) id;
+SELECT raises($$SELECT lease_grant('10', 0)$$, '22023');
 SELECT is(lease_grant('1 day', 9223372036854775807), 9223372036854775807, 'a chosen id may be as large as etcd''s');
 SELECT raises(call_with(p, '404'), 'WL003')
 FROM parameter p WHERE name IN ('id', 'lease') AND routine NOT IN ('lease_grant', 'unlock');

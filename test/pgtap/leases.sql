@@ -123,4 +123,17 @@ SELECT eventually($$NOT EXISTS (SELECT FROM range('/crowd/', max_rows => 1))$$, 
 SELECT eventually($$NOT EXISTS (SELECT FROM get('/long'))$$, 'and so does the long lease');
 SELECT is(array_agg(id ORDER BY id), ARRAY[12, :day], 'the others are untouched') FROM leases;
 
+-- Any id but 0
+
+CREATE TABLE signed (k bigint PRIMARY KEY, lease bigint);
+SELECT track('signed', '/signed/', lease_column => 'lease');
+INSERT INTO signed SELECT id, lease_grant('1 hour', id) FROM unnest('{-7,-9223372036854775808}'::bigint[]) id;
+SELECT put('/signed-key' || k, '', k), try_lock('/signed-lock' || k, k), lease_renew(k) FROM signed;
+SELECT is(array_agg(key), '{/signed-key-7,/signed-lock-7,/signed/-7}', 'a negative id takes keys, locks and rows')
+FROM lease_keys(-7) key;
+SELECT lease_revoke(-7);
+SELECT is(array_agg(DISTINCT lease), '{-9223372036854775808}', 'it can be revoked') FROM range('/signed');
+SELECT inject.advance_clock('2 hours');
+SELECT eventually($$NOT EXISTS (SELECT FROM range('/signed'))$$, 'and the lowest id expires');
+
 SELECT finish();

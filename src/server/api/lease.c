@@ -40,10 +40,14 @@ Datum
 etcdwatch_lease_grant(PG_FUNCTION_ARGS)
 {
 	LeaseTerms terms = {.ttl = arg_ttl(fcinfo), .owner = GetUserId()};
-	bool chosen = arg_optional(fcinfo, 1, "id", 1) != NEVER;
+	bool chosen = !PG_ARGISNULL(1);
 	Space *space;
 	int64 earliest;
 
+	if (chosen && PG_GETARG_INT64(1) == 0)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("argument \"id\" must not be 0"),
+						errhint("Leave it out to have an id generated.")));
 	call_begin_write("etcdwatch.lease_grant()");
 	space = space_ready();
 	space_require_worker(space);
@@ -66,7 +70,7 @@ etcdwatch_lease_grant(PG_FUNCTION_ARGS)
 	deadline_reserve(space, &terms, earliest, true);
 	intent_add((Intent){.kind = INTENT_GRANT, .space = space, .lease = terms});
 	worker_request(space, clock_after(terms.ttl));
-	ForceSyncCommit();
+	commit_require_flush();
 	PG_RETURN_INT64(terms.id);
 }
 
@@ -102,7 +106,7 @@ renew(Space *space, int64 id)
 	if (visit.terms.ttl > MAX_VOLATILE_TTL && !XactReadOnly)
 	{
 		intent_add((Intent){.kind = INTENT_EXTEND, .space = space, .lease = visit.terms});
-		ForceSyncCommit();
+		commit_require_flush();
 	}
 	return visit.terms.ttl;
 }
@@ -167,7 +171,7 @@ etcdwatch_lease_revoke(PG_FUNCTION_ARGS)
 		lease_gone_error(id);
 	injection_point("revoke-claimed");
 	ending_finish(space, &terms, 1);
-	ForceSyncCommit();
+	commit_require_flush();
 	PG_RETURN_VOID();
 }
 

@@ -11,11 +11,13 @@
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "lib/qunique.h"
+#include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
 #include "utils/snapmgr.h"
 
 #include "change/change.h"
+#include "change/flush.h"
 
 /*
  * A transaction with more than this is large.  It writes its events under a
@@ -50,6 +52,7 @@ typedef struct NewGeneration
 
 static bool has_work = false;  /* this transaction went through commit_changes() */
 static bool committed = false; /* and has yet to publish */
+static bool must_flush = false;
 
 static int
 compare_int64(const void *a, const void *b)
@@ -273,9 +276,24 @@ commit_changes(void)
 		number_and_write(draft, generations);
 }
 
+/*
+ * Have this transaction's commit flushed, at least locally, whatever
+ * synchronous_commit says.  ForceSyncCommit() would also make each standby flush
+ * its control file as it replays that commit.
+ */
+void
+commit_require_flush(void)
+{
+	must_flush = true;
+}
+
 static void
 before_commit(void)
 {
+	/* Only now can no SET and no savepoint take this back. */
+	if (must_flush && synchronous_commit == SYNCHRONOUS_COMMIT_OFF)
+		(void) set_config_option("synchronous_commit", "local", PGC_USERSET,
+								 PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0, false);
 	has_work = capture_any() || intent_count > 0;
 
 	/* This transaction may have dropped the extension. */
@@ -311,7 +329,7 @@ before_prepare(void)
 static void
 reset(void)
 {
-	has_work = committed = false;
+	has_work = committed = must_flush = false;
 	notes_reset();
 	capture_reset();
 	own_reset();

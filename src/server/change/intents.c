@@ -43,13 +43,38 @@ intent_add(Intent intent)
 	intents[intent_count++] = intent;
 }
 
+/* By id and serial.  Of one lease's intents, a renewal comes last. */
 static int
-compare_lease_ids(const ListCell *a, const ListCell *b)
+compare_leases(const ListCell *a, const ListCell *b)
 {
-	int64 first = ((Intent *) lfirst(a))->lease.id;
-	int64 second = ((Intent *) lfirst(b))->lease.id;
+	const Intent *first = lfirst(a);
+	const Intent *second = lfirst(b);
 
-	return (first > second) - (first < second);
+	if (first->lease.id != second->lease.id)
+		return first->lease.id < second->lease.id ? -1 : 1;
+	if (first->lease.serial != second->lease.serial)
+		return first->lease.serial < second->lease.serial ? -1 : 1;
+	return (first->kind == INTENT_EXTEND) - (second->kind == INTENT_EXTEND);
+}
+
+/* One intent for each id.  Only the last lease that had it can still have a row. */
+static List *
+last_for_each_id(List *all)
+{
+	List *last = NIL;
+	ListCell *cell;
+
+	list_sort(all, compare_leases);
+	foreach(cell, all)
+	{
+		Intent *intent = lfirst(cell);
+
+		if (last != NIL && ((Intent *) llast(last))->lease.id == intent->lease.id)
+			llast(last) = intent;
+		else
+			last = lappend(last, intent);
+	}
+	return last;
 }
 
 /*
@@ -73,11 +98,12 @@ intents_before_guard(void)
 			long_leases = lappend(long_leases, intent);
 	}
 
-	list_sort(long_leases, compare_lease_ids);
+	long_leases = last_for_each_id(long_leases);
 	foreach(cell, long_leases)
 	{
 		Intent *intent = lfirst(cell);
 
+		CHECK_FOR_INTERRUPTS();
 		if (intent->kind == INTENT_EXTEND)
 			lease_lock(&intent->lease);
 	}
@@ -94,6 +120,7 @@ intents_after_guard(List *long_leases)
 	{
 		Intent *intent = lfirst(cell);
 
+		CHECK_FOR_INTERRUPTS();
 		lease_extend(&intent->lease, intent->kind == INTENT_GRANT ? GRANT_TOLERANCE : 0);
 	}
 }

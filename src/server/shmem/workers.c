@@ -5,6 +5,7 @@
  * A space's "due" is the one request for work.  Anyone may lower it.  The
  * worker takes it at the start of a round, so a request that arrives during
  * the round is not lost, and the launcher honours it while there is no worker.
+ * A request that does not lower it wakes nobody, so whoever lowers it must.
  */
 #include "postgres.h"
 
@@ -331,6 +332,6 @@ launcher_request_all(void)
 {
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	for_each_space(space)
-		space->due = Min(space->due, clock_now());
-	LWLockRelease(shared->lock);
+		worker_request_locked(space, clock_now());
+	unlock_and_wake();
 }

@@ -38,6 +38,7 @@ typedef struct Channel
 {
 	Prefixed at;
 	char *name;
+	uint64 notified_in; /* for worker/notify.c */
 } Channel;
 
 extern List *channels_cached(void);

@@ -74,7 +74,7 @@ end_plain_leases(Space *space, void *batch)
 		MemoryContextReset(per_lease);
 	}
 	MemoryContextSwitchTo(caller);
-	ForceSyncCommit();
+	commit_require_flush();
 }
 
 static bool
@@ -121,7 +121,7 @@ strip_leases(Space *space, void *stuck)
 
 	foreach(cell, (List *) stuck)
 		strip_lease(space, lfirst(cell));
-	ForceSyncCommit();
+	commit_require_flush();
 }
 
 static int64

@@ -84,7 +84,7 @@ end_group(Space *space, void *arg)
 	}
 	ending_finish(space, terms, count);
 	stop_timer();
-	ForceSyncCommit();
+	commit_require_flush();
 }
 
 static const char *

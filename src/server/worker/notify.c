@@ -3,8 +3,8 @@
  *	  Announces the head with NOTIFY.
  *
  * NOTIFY holds a lock of the whole cluster while it commits, so no writer sends
- * one.  The worker does, in a transaction that writes nothing and so waits for
- * no flush.
+ * one.  The worker does, in a transaction that waits for no flush and no
+ * standby.
  */
 #include "postgres.h"
 
@@ -21,10 +21,14 @@
 #define MAX_QUEUE_USAGE 0.1
 
 #define BLOCKED_PAUSE MILLISECONDS(250)
+
+/* Events read for one announcement, and before some are skipped. */
 #define EVENTS_AT_ONCE 10000
+#define EVENTS_IN_A_ROW 1000
 
 typedef struct Announcement
 {
+	uint64 number;
 	List *channels;
 	char *payload;
 	bool sent;
@@ -32,14 +36,54 @@ typedef struct Announcement
 	text *after_key;
 } Announcement;
 
+/* A channel that has been notified is passed by, and so are all that cover it. */
 static void
 notify_subscribers(int64 revision, const Event *event, const text *prev_value, void *arg)
 {
 	Announcement *announcement = arg;
 
 	for (Channel *channel = prefixes_covering(announcement->channels, event->key);
-		 channel != NULL; channel = (Channel *) channel->at.outer)
+		 channel != NULL && channel->notified_in != announcement->number;
+		 channel = (Channel *) channel->at.outer)
+	{
+		channel->notified_in = announcement->number;
 		Async_Notify(channel->name, announcement->payload);
+	}
+}
+
+/* The highest key below this one, which must not be empty. */
+static text *
+key_predecessor(const text *key)
+{
+	text *before = palloc(VARHDRSZ + MAX_KEY_BYTES);
+	uint8 *bytes = (uint8 *) VARDATA(before);
+	int size = text_size(key);
+
+	text_set(before, key, MAX_KEY_BYTES);
+	if (bytes[size - 1] == 0)
+		SET_VARSIZE(before, VARHDRSZ + size - 1);
+	else
+	{
+		bytes[size - 1]--;
+		memset(bytes + size, PG_UINT8_MAX, MAX_KEY_BYTES - size);
+		SET_VARSIZE(before, VARHDRSZ + MAX_KEY_BYTES);
+	}
+	return before;
+}
+
+/*
+ * The reader has stopped inside a revision.  Before the next prefix, whatever
+ * covers a key also covered the last one, so a large revision need not be read
+ * through before later ones are announced.
+ */
+static void
+skip_to_next_prefix(EventReader *reader, List *channels)
+{
+	Channel *next = prefixes_after(channels, reader->after_key);
+
+	reader->after_key = next ? key_predecessor(next->at.prefix) : NULL;
+	if (next == NULL)
+		reader->after++;
 }
 
 static void
@@ -48,7 +92,7 @@ match_subscriptions(Announcement *announcement, const ReadPoint *point)
 	Space *space = point->space;
 	EventReader reader = {
 		.range = {cstring_to_text(""), NULL},
-		.max_events = EVENTS_AT_ONCE,
+		.max_events = EVENTS_IN_A_ROW,
 		.max_bytes = NEVER,
 		.split = true,
 		.keys_only = true,
@@ -62,7 +106,12 @@ match_subscriptions(Announcement *announcement, const ReadPoint *point)
 
 	if (reader.after >= Max(point->floor, point->epoch))
 	{
-		events_read(&reader, point);
+		while (reader.after < point->head && reader.delivered < EVENTS_AT_ONCE)
+		{
+			events_read(&reader, point);
+			if (reader.after_key)
+				skip_to_next_prefix(&reader, announcement->channels);
+		}
 		announcement->after = reader.after;
 		announcement->after_key = text_copy(reader.after_key);
 		return;
@@ -81,6 +130,9 @@ announce(Space *space, void *arg)
 
 	if (DatumGetFloat8(OidFunctionCall0(F_PG_NOTIFICATION_QUEUE_USAGE)) > MAX_QUEUE_USAGE)
 		return;
+
+	/* Even a read can write WAL, for a hint bit or by pruning a page. */
+	setting_for_transaction("synchronous_commit", "off");
 
 	read_begin(&point, 0, NEVER);
 	AcceptInvalidationMessages();
@@ -108,7 +160,8 @@ int64
 notify_job(Space *space)
 {
 	static int64 not_before = 0;
-	Announcement announcement = {0};
+	static uint64 count = 0;
+	Announcement announcement = {.number = ++count};
 
 	if (atomic_revision(&space->head) <= space->announced)
 		return NEVER;

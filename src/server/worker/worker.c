@@ -40,8 +40,8 @@ typedef struct Job
 
 static int64 epoch_job(Space *space);
 
-static Job jobs[] = {{epoch_job},  {expiry_job},	{notify_job},
-					 {settle_job}, {retention_job}, {reclaim_job}};
+static Job jobs[] = {{epoch_job},	{expiry_job},	 {notify_job}, {settle_job},
+					 {reserve_job}, {retention_job}, {reclaim_job}};
 
 static Space *my_space = NULL;
 static uint64 my_space_id;
@@ -55,6 +55,11 @@ recover_from_error(MemoryContext context)
 	HOLD_INTERRUPTS();
 	disable_timeout(STATEMENT_TIMEOUT, false);
 	QueryCancelPending = false;
+
+	/* An abort releases these, but the error may have come outside a transaction. */
+	LWLockReleaseAll();
+	pgstat_report_wait_end();
+
 	MemoryContextSwitchTo(context);
 	error = CopyErrorData();
 	FlushErrorState();

@@ -8,15 +8,13 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
-
 #include "write/write.h"
 
 static void
 write_value(const LockRequest *request)
 {
 	capture_plain(request->name, request->value, request->lease);
-	ForceSyncCommit();
+	commit_require_flush();
 }
 
 /* These two return ROW_ABSENT if the row has changed under them. */
