@@ -1,15 +1,49 @@
 /*
  * keys.c
  *	  The order of keys, their limits, and ranges of them.
- *
- * The bound of a range may hold a zero byte or half a character.  It is only
- * ever compared, never shown.
  */
 #include "postgres.h"
 
+#include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 
 #include "etcdwatch.h"
+
+/* How many of these bytes, from the first, are text in the database's encoding. */
+static int
+text_length_of(const char *bytes, int size)
+{
+	return pg_encoding_verifymbstr(GetDatabaseEncoding(), bytes, size);
+}
+
+bool
+bytes_are_text(const text *bytes)
+{
+	return text_length_of(VARDATA_ANY(bytes), text_size(bytes)) == text_size(bytes);
+}
+
+/* A key or a bound for a message, with \xNN for each byte that is not text. */
+char *
+key_shown(const text *key)
+{
+	const char *bytes = VARDATA_ANY(key);
+	int left = Min(text_size(key), MAX_KEY_BYTES);
+	StringInfoData shown;
+
+	initStringInfo(&shown);
+	while (left > 0)
+	{
+		int valid = text_length_of(bytes, left);
+
+		if (valid > 0)
+			appendBinaryStringInfo(&shown, bytes, valid);
+		else
+			appendStringInfo(&shown, "\\x%02x", (uint8) *bytes);
+		bytes += Max(valid, 1);
+		left -= Max(valid, 1);
+	}
+	return shown.data;
+}
 
 bool
 key_has_prefix(const text *key, const text *prefix)
@@ -18,6 +52,7 @@ key_has_prefix(const text *key, const text *prefix)
 		   memcmp(VARDATA_ANY(key), VARDATA_ANY(prefix), text_size(prefix)) == 0;
 }
 
+/* These two raise 54000 for what cannot be stored. */
 void
 key_check_size(int size)
 {
@@ -33,7 +68,7 @@ value_check_size(const text *key, int64 size)
 {
 	if (size > (int64) MAX_VALUE_BYTES)
 		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-						errmsg("value of key \"%.*s\" is too large", KEY_ARGS(key)),
+						errmsg("value of key \"%s\" is too large", key_shown(key)),
 						errdetail("It has %lld bytes, and the limit is %d.",
 								  (long long) size, MAX_VALUE_BYTES)));
 }
@@ -89,6 +124,15 @@ range_narrow(KeyRange *range, text *low, text *high)
 		range->high = high;
 }
 
+bool
+range_is_one_key(const KeyRange *range)
+{
+	int size = text_size(range->low);
+
+	return text_size(range->high) == size + 1 && VARDATA_ANY(range->high)[size] == '\0' &&
+		   key_has_prefix(range->high, range->low);
+}
+
 /* Is the whole range below "key"? */
 bool
 range_ends_by(const KeyRange *range, const text *key)
@@ -126,6 +170,7 @@ compare_cells(const ListCell *a, const ListCell *b)
 	return key_compare(lfirst(a), lfirst(b));
 }
 
+/* Sorts the list in place, and returns a copy without repeats. */
 List *
 keys_sort_unique(List *keys)
 {

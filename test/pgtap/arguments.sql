@@ -14,10 +14,12 @@ INSERT INTO sample VALUES
     ('revision', revision()), ('after_revision', revision()), ('mod_revision', '0'), ('ttl', '10'),
     ('id', '1'), ('ids', '{1}'), ('lease', '1'), ('channel', 'c'), ('role', 'public'), ('access', 'read');
 
+-- The first two of watch are needed unless others stand in for them.
 CREATE VIEW parameter AS
 SELECT routine_name::text AS routine, parameter_name::text AS name, ordinal_position AS position,
-       parameter_default IS NULL AS required, parameter_default LIKE 'NULL::%' AS nullable
-FROM information_schema.routines JOIN information_schema.parameters USING (specific_schema, specific_name)
+       parameter_default IS NULL OR needed AS required, parameter_default LIKE 'NULL::%' AND NOT needed AS nullable
+FROM information_schema.routines JOIN information_schema.parameters USING (specific_schema, specific_name),
+     LATERAL (SELECT routine_name = 'watch' AND ordinal_position <= 2) AS special (needed)
 WHERE specific_schema = 'etcdwatch' AND routine_type = 'FUNCTION' AND parameter_mode = 'IN'
   AND routine_name IN ('track', 'untrack', 'resync', 'revision_time', 'get', 'range', 'put', 'delete',
                        'delete_prefix', 'put_if', 'delete_if', 'watch', 'subscribe', 'unsubscribe', 'compact',
@@ -44,7 +46,9 @@ SELECT raises($$SELECT lease_renew_many('{1,NULL}')$$, '22004');
 -- Keys
 
 SELECT raises(call_with(p, $$''$$), '22023') FROM parameter p WHERE name IN ('key', 'name');
-SELECT raises(call_with(p, $$repeat('k', 2001)$$), '54000') FROM parameter p WHERE name IN ('key', 'name');
+SELECT raises(call_with(p, $$repeat('k', 2001)$$), '54000')
+FROM parameter p WHERE name IN ('key', 'name') AND routine <> 'get';
+SELECT raises($$SELECT get(repeat('k', 2001), for_update => true)$$, '54000');
 SELECT raises($$SELECT put(repeat('é', 1001), '')$$, '54000', 'a key''s length counts in bytes');
 SELECT raises($$SELECT watch('', 0, exact => true)$$, '22023', 'an exact watch needs a key');
 

@@ -20,16 +20,20 @@ FROM unnest(ARRAY[
     'get(key text, at_revision bigint = NULL::bigint, for_update boolean = false) SETOF entry',
     'range(prefix text = ''''::text, at_revision bigint = NULL::bigint, after_key text = NULL::text, '
         'max_rows bigint = NULL::bigint, max_bytes bigint = NULL::bigint, keys_only boolean = false, '
-        'from_key text = NULL::text, to_key text = NULL::text) SETOF entry',
+        'from_key text = NULL::text, to_key text = NULL::text, prefixes text[] = NULL::text[], '
+        'from_keys text[] = NULL::text[], to_keys text[] = NULL::text[]) SETOF entry',
     'put(key text, value text, lease bigint = NULL::bigint) void',
     'delete(key text) boolean',
     'delete_prefix(prefix text) bigint',
     'put_if(key text, value text, mod_revision bigint, lease bigint = NULL::bigint) boolean',
     'delete_if(key text, mod_revision bigint) boolean',
-    'watch(prefix text, after_revision bigint, timeout interval = ''00:00:00''::interval, '
+    'watch(prefix text = NULL::text, after_revision bigint = NULL::bigint, '
+        'timeout interval = ''00:00:00''::interval, '
         'max_events bigint = 1000, max_bytes bigint = 4194304, exact boolean = false, '
         'with_prev boolean = false, split boolean = false, after_key text = NULL::text, '
-        'from_key text = NULL::text, to_key text = NULL::text) SETOF event',
+        'from_key text = NULL::text, to_key text = NULL::text, prefixes text[] = NULL::text[], '
+        'from_keys text[] = NULL::text[], to_keys text[] = NULL::text[], '
+        'start_revision bigint = NULL::bigint) SETOF event',
     'subscribe(channel text, prefix text) void',
     'unsubscribe(channel text) void',
     'compact(revision bigint) void',

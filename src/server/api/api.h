@@ -27,8 +27,12 @@ arg_given(FunctionCallInfo fcinfo, int n)
 
 extern void arg_require(FunctionCallInfo fcinfo, int n, const char *name);
 extern text *arg_key(FunctionCallInfo fcinfo, int n, const char *name);
+extern text *arg_sought_key(FunctionCallInfo fcinfo, int n, const char *name);
 extern text *arg_prefix(FunctionCallInfo fcinfo, int n, const char *name);
+extern text *arg_bound(FunctionCallInfo fcinfo, int n, const char *name);
 extern text *arg_optional_bound(FunctionCallInfo fcinfo, int n);
+extern bool arg_lists_ranges(FunctionCallInfo fcinfo, int n);
+extern KeySet arg_key_set(FunctionCallInfo fcinfo, int n, const KeyRange *within);
 extern text *arg_value(FunctionCallInfo fcinfo, int n, const text *key);
 extern bool arg_bool(FunctionCallInfo fcinfo, int n, const char *name);
 extern int64 arg_int(FunctionCallInfo fcinfo, int n, const char *name);
@@ -39,6 +43,13 @@ extern void call_keep_heap(void);
 extern void call_begin_write(const char *function);
 extern Space *call_begin_key_write(const char *function, const KeyRange *range);
 extern Datum interval_datum(int64 microseconds);
+
+/* Most functions come in two forms, which differ only in what they may return. */
+typedef enum Form
+{
+	AS_TEXT,
+	AS_BYTES
+} Form;
 
 /* result.c.  The columns of a row are added in order. */
 typedef struct ResultSet
@@ -52,6 +63,8 @@ typedef struct ResultSet
 
 extern void result_begin(ResultSet *result, FunctionCallInfo fcinfo);
 extern void result_begin_page(ResultSet *result, FunctionCallInfo fcinfo);
+extern void result_add_stored(ResultSet *result, Form form, text *bytes, const text *key,
+							  int64 revision);
 extern void result_send(ResultSet *result);
 
 static inline void
@@ -77,6 +90,19 @@ result_add_number(ResultSet *result, int64 value)
 {
 	result_add(result, Int64GetDatum(value), value == 0);
 }
+
+/* events.c.  The rows of watch() and its kin. */
+typedef struct EventResult
+{
+	ResultSet result;
+	Form form;
+	text *put;
+	text *delete;
+} EventResult;
+
+extern void event_result_begin(EventResult *out, FunctionCallInfo fcinfo, Form form,
+							   EventReader *reader);
+extern void event_result_end(EventResult *out, const EventReader *reader, bool more);
 
 /* cork.c */
 extern void cork_init(void);

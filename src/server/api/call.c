@@ -6,9 +6,12 @@
 
 #include "access/detoast.h"
 #include "miscadmin.h"
+#include "utils/array.h"
 #include "utils/timestamp.h"
 
 #include "api/api.h"
+
+#define MAX_RANGES 100000
 
 void
 arg_require(FunctionCallInfo fcinfo, int n, const char *name)
@@ -26,31 +29,111 @@ arg_size(FunctionCallInfo fcinfo, int n)
 	return (int64) toast_raw_datum_size(PG_GETARG_DATUM(n)) - VARHDRSZ;
 }
 
+/* A bound is only compared with keys, so it may have any length. */
 text *
-arg_optional_bound(FunctionCallInfo fcinfo, int n)
+arg_bound(FunctionCallInfo fcinfo, int n, const char *name)
 {
-	if (PG_ARGISNULL(n))
-		return NULL;
-	key_check_size((int) arg_size(fcinfo, n));
+	arg_require(fcinfo, n, name);
 	return PG_GETARG_TEXT_PP(n);
 }
 
 text *
+arg_optional_bound(FunctionCallInfo fcinfo, int n)
+{
+	return arg_given(fcinfo, n) ? PG_GETARG_TEXT_PP(n) : NULL;
+}
+
+/* A prefix that is to be stored. */
+text *
 arg_prefix(FunctionCallInfo fcinfo, int n, const char *name)
 {
 	arg_require(fcinfo, n, name);
-	return arg_optional_bound(fcinfo, n);
+	key_check_size((int) arg_size(fcinfo, n));
+	return PG_GETARG_TEXT_PP(n);
 }
 
-text *
-arg_key(FunctionCallInfo fcinfo, int n, const char *name)
+/* The elements of an array of text or bytea, or none if it is not given. */
+static List *
+arg_bounds(FunctionCallInfo fcinfo, int n, const char *name, bool may_be_null)
 {
-	text *key = arg_prefix(fcinfo, n, name);
+	List *bounds = NIL;
+	ArrayIterator elements;
+	Datum element;
+	bool isnull;
+
+	if (!arg_given(fcinfo, n))
+		return NIL;
+	elements = array_create_iterator(PG_GETARG_ARRAYTYPE_P(n), 0, NULL);
+	while (array_iterate(elements, &element, &isnull))
+	{
+		if (isnull && !may_be_null)
+			ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+							errmsg("argument \"%s\" must not contain nulls", name)));
+		bounds = lappend(bounds, isnull ? NULL : DatumGetTextPP(element));
+	}
+	return bounds;
+}
+
+/* Is any of prefixes, from_keys and to_keys given, which are arguments from "n" on? */
+bool
+arg_lists_ranges(FunctionCallInfo fcinfo, int n)
+{
+	return arg_given(fcinfo, n) || arg_given(fcinfo, n + 1) || arg_given(fcinfo, n + 2);
+}
+
+/* The part of a range that those arguments list; all of it, if none is given. */
+KeySet
+arg_key_set(FunctionCallInfo fcinfo, int n, const KeyRange *within)
+{
+	List *prefixes = arg_bounds(fcinfo, n, "prefixes", false);
+	List *lows = arg_bounds(fcinfo, n + 1, "from_keys", false);
+	List *highs = arg_bounds(fcinfo, n + 2, "to_keys", true);
+	int count = list_length(prefixes) + list_length(lows);
+	KeyRange *ranges;
+
+	if (!arg_lists_ranges(fcinfo, n))
+		return keyset_of(within, 1);
+	if (list_length(lows) != list_length(highs))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg("arguments \"from_keys\" and \"to_keys\" must have the same length"),
+			 errhint("A null in \"to_keys\" stands for no end.")));
+	if (count > MAX_RANGES)
+		ereport(ERROR,
+				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				 errmsg("too many prefixes and ranges"),
+				 errdetail("There are %d, and the limit is %d.", count, MAX_RANGES)));
+
+	ranges = palloc(count * sizeof(KeyRange));
+	for (int i = 0; i < count; i++)
+	{
+		ranges[i] = i < list_length(lows)
+						? (KeyRange){list_nth(lows, i), list_nth(highs, i)}
+						: range_of_prefix(list_nth(prefixes, i - list_length(lows)));
+		range_narrow(&ranges[i], within->low, within->high);
+	}
+	return keyset_of(ranges, count);
+}
+
+/* A key that is only looked for.  One that is too long is simply not found. */
+text *
+arg_sought_key(FunctionCallInfo fcinfo, int n, const char *name)
+{
+	text *key = arg_bound(fcinfo, n, name);
 
 	if (text_size(key) == 0)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("argument \"%s\" must not be empty", name)));
 	return key;
+}
+
+/* A key that may be stored. */
+text *
+arg_key(FunctionCallInfo fcinfo, int n, const char *name)
+{
+	(void) arg_prefix(fcinfo, n, name);
+	return arg_sought_key(fcinfo, n, name);
 }
 
 text *
@@ -75,7 +158,7 @@ arg_int(FunctionCallInfo fcinfo, int n, const char *name)
 	return PG_GETARG_INT64(n);
 }
 
-/* The result is below NEVER, which is left to mean that there is none. */
+/* The result is below LATEST and NO_LIMIT, which are left to stand for NULL. */
 int64
 arg_at_least(FunctionCallInfo fcinfo, int n, const char *name, int64 least)
 {
@@ -85,13 +168,13 @@ arg_at_least(FunctionCallInfo fcinfo, int n, const char *name, int64 least)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("argument \"%s\" must be at least %lld, not %lld", name,
 							   (long long) least, (long long) value)));
-	return Min(value, NEVER - 1);
+	return Min(value, PG_INT64_MAX - 1);
 }
 
 int64
 arg_optional(FunctionCallInfo fcinfo, int n, const char *name, int64 least)
 {
-	return PG_ARGISNULL(n) ? NEVER : arg_at_least(fcinfo, n, name, least);
+	return arg_given(fcinfo, n) ? arg_at_least(fcinfo, n, name, least) : PG_INT64_MAX;
 }
 
 int64

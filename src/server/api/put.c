@@ -1,6 +1,8 @@
 /*
  * put.c
  *	  put(), delete() and their kin.
+ *
+ * They return no key, and all text is bytes, so each serves its bytea form too.
  */
 #include "postgres.h"
 
@@ -64,7 +66,7 @@ etcdwatch_delete_if(PG_FUNCTION_ARGS)
 Datum
 etcdwatch_delete_prefix(PG_FUNCTION_ARGS)
 {
-	KeyRange range = range_of_prefix(arg_prefix(fcinfo, 0, "prefix"));
+	KeyRange range = range_of_prefix(arg_bound(fcinfo, 0, "prefix"));
 
 	(void) call_begin_key_write("etcdwatch.delete_prefix()", &range);
 	PG_RETURN_INT64(keys_delete_range(range));

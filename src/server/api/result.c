@@ -54,6 +54,31 @@ result_begin_page(ResultSet *result, FunctionCallInfo fcinfo)
 	MemoryContextSwitchTo(caller);
 }
 
+/*
+ * Add a key or a value from the store, which may be toasted or NULL.  It belongs
+ * to that version of "key"; revision zero is the transaction's own.
+ */
+void
+result_add_stored(ResultSet *result, Form form, text *bytes, const text *key,
+				  int64 revision)
+{
+	if (bytes && form == AS_TEXT)
+	{
+		bytes = pg_detoast_datum_packed(bytes);
+		if (!bytes_are_text(bytes))
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_CHARACTER_NOT_IN_REPERTOIRE),
+				 revision != 0
+					 ? errmsg("key \"%s\" at revision %lld holds bytes that are not text",
+							  key_shown(key), (long long) revision)
+					 : errmsg("key \"%s\" holds bytes that are not text", key_shown(key)),
+				 errhint(
+					 "Call the form of this function whose name ends in \"_bytes\".")));
+	}
+	result_add_text(result, bytes);
+}
+
 void
 result_send(ResultSet *result)
 {

@@ -90,7 +90,7 @@ etcdwatch_list_watchers(PG_FUNCTION_ARGS)
 		if (!sees_all && !has_privs_of_role(GetUserId(), watcher->role))
 			continue;
 		result_add(&result, Int32GetDatum(watcher->pid), false);
-		result_add_text(&result, watcher->prefix);
+		result_add_text(&result, cstring_to_text(key_shown(watcher->prefix)));
 		add_count(&result, watcher->after_revision);
 		result_add_number(&result, watcher->since);
 		result_send(&result);

@@ -1,138 +1,107 @@
 /*
  * watch.c
- *	  watch(), and the subscriptions of LISTEN channels.
+ *	  watch() and wake_watcher().
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
 #include "utils/builtins.h"
 
 #include "api/api.h"
 
 PG_FUNCTION_INFO_V1(etcdwatch_watch);
-PG_FUNCTION_INFO_V1(etcdwatch_subscribe);
-PG_FUNCTION_INFO_V1(etcdwatch_unsubscribe);
+PG_FUNCTION_INFO_V1(etcdwatch_watch_bytes);
+PG_FUNCTION_INFO_V1(etcdwatch_wake_watcher);
 
-typedef struct WatchResult
+enum
 {
-	ResultSet result;
-	text *put;
-	text *delete;
-} WatchResult;
+	ARG_PREFIX,
+	ARG_AFTER_REVISION,
+	ARG_TIMEOUT,
+	ARG_MAX_EVENTS,
+	ARG_MAX_BYTES,
+	ARG_EXACT,
+	ARG_WITH_PREV,
+	ARG_SPLIT,
+	ARG_AFTER_KEY,
+	ARG_FROM_KEY,
+	ARG_TO_KEY,
+	ARG_PREFIXES, /* then from_keys and to_keys */
+	ARG_START_REVISION = ARG_PREFIXES + 3
+};
 
-static void
-send_row(ResultSet *result, int64 revision, const text *type, const Event *event,
-		 const text *prev_value, const bool *more)
+static KeyRange
+arg_range(FunctionCallInfo fcinfo)
 {
-	bool creates = event->version != 0 && event->create_revision == 0;
+	KeyRange range;
 
-	result_add(result, Int64GetDatum(revision), false);
-	result_add_text(result, type);
-	result_add_text(result, event->key);
-	result_add_text(result, event->value);
-	result_add_text(result, prev_value);
-	result_add_number(result, creates ? revision : event->create_revision);
-	result_add_number(result, event->version);
-	result_add_number(result, event->lease);
-	result_add(result, BoolGetDatum(more && *more), more == NULL);
-	result_send(result);
+	if (arg_bool(fcinfo, ARG_EXACT, "exact"))
+		range = range_of_key(arg_sought_key(fcinfo, ARG_PREFIX, "prefix"));
+	else if (!arg_given(fcinfo, ARG_PREFIX) && arg_lists_ranges(fcinfo, ARG_PREFIXES))
+		range = (KeyRange){cstring_to_text(""), NULL};
+	else
+		range = range_of_prefix(arg_bound(fcinfo, ARG_PREFIX, "prefix"));
+
+	range_narrow(&range, arg_optional_bound(fcinfo, ARG_FROM_KEY),
+				 arg_optional_bound(fcinfo, ARG_TO_KEY));
+	return range;
 }
 
 static void
-send_event(int64 revision, const Event *event, const text *prev_value, void *arg)
+arg_cursor(FunctionCallInfo fcinfo, EventReader *reader)
 {
-	WatchResult *out = arg;
+	reader->after_key = arg_optional_bound(fcinfo, ARG_AFTER_KEY);
+	reader->starts = arg_given(fcinfo, ARG_START_REVISION);
+	if (reader->starts && (arg_given(fcinfo, ARG_AFTER_REVISION) || reader->after_key))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg("start_revision cannot be used with after_revision or after_key")));
 
-	send_row(&out->result, revision, event->version != 0 ? out->put : out->delete, event,
-			 prev_value, NULL);
+	/* With a key, the revision that was passed is unfinished. */
+	if (reader->starts)
+		reader->after = arg_at_least(fcinfo, ARG_START_REVISION, "start_revision", 1) - 1;
+	else
+		reader->after = arg_at_least(fcinfo, ARG_AFTER_REVISION, "after_revision", 0) -
+						(reader->after_key != NULL);
+}
+
+static Datum
+watch(FunctionCallInfo fcinfo, Form form)
+{
+	KeyRange range = arg_range(fcinfo);
+	EventReader reader = {.keys = arg_key_set(fcinfo, ARG_PREFIXES, &range)};
+	text *shown = arg_optional_bound(fcinfo, ARG_PREFIX);
+	int64 timeout = arg_timeout(fcinfo, ARG_TIMEOUT);
+	EventResult out;
+
+	arg_cursor(fcinfo, &reader);
+	reader.max_events = arg_at_least(fcinfo, ARG_MAX_EVENTS, "max_events", 1);
+	reader.max_bytes = arg_at_least(fcinfo, ARG_MAX_BYTES, "max_bytes", 1);
+	reader.with_prev = arg_bool(fcinfo, ARG_WITH_PREV, "with_prev");
+	reader.split = arg_bool(fcinfo, ARG_SPLIT, "split");
+
+	event_result_begin(&out, fcinfo, form, &reader);
+	event_result_end(
+		&out, &reader,
+		watch_run(&reader, shown ? shown : keyset_hull(&reader.keys).low, timeout));
+	return (Datum) 0;
 }
 
 Datum
 etcdwatch_watch(PG_FUNCTION_ARGS)
 {
-	WatchResult out = {.put = cstring_to_text("put"),
-					   .delete = cstring_to_text("delete")};
-	EventReader reader = {.deliver = send_event, .arg = &out};
-	text *prefix = arg_prefix(fcinfo, 0, "prefix");
-	int64 after_revision = arg_at_least(fcinfo, 1, "after_revision", 0);
-	int64 timeout = arg_timeout(fcinfo, 2);
-	bool more;
-
-	reader.max_events = arg_at_least(fcinfo, 3, "max_events", 1);
-	reader.max_bytes = arg_at_least(fcinfo, 4, "max_bytes", 1);
-	reader.range = arg_bool(fcinfo, 5, "exact")
-					   ? range_of_key(arg_key(fcinfo, 0, "prefix"))
-					   : range_of_prefix(prefix);
-	reader.with_prev = arg_bool(fcinfo, 6, "with_prev");
-	reader.split = arg_bool(fcinfo, 7, "split");
-	reader.after_key = arg_optional_bound(fcinfo, 8);
-	range_narrow(&reader.range, arg_optional_bound(fcinfo, 9),
-				 arg_optional_bound(fcinfo, 10));
-
-	/* With a key, the revision that was passed is unfinished. */
-	reader.after = after_revision - (reader.after_key != NULL);
-
-	result_begin_page(&out.result, fcinfo);
-	more = watch_run(&reader, prefix, timeout);
-	send_row(&out.result, reader.after + (reader.after_key != NULL),
-			 cstring_to_text("progress"), &(Event){.key = reader.after_key}, NULL, &more);
-	return (Datum) 0;
-}
-
-static text *
-arg_channel(FunctionCallInfo fcinfo)
-{
-	text *channel = arg_key(fcinfo, 0, "channel");
-
-	if (text_size(channel) >= NAMEDATALEN)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("channel name is too long"),
-						errdetail("The limit is %d bytes.", NAMEDATALEN - 1)));
-	if (strcmp(text_to_cstring(channel), EXTENSION_NAME) == 0)
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg("channel \"etcdwatch\" is reserved"),
-				 errdetail("It announces every change, and needs no subscription.")));
-	return channel;
-}
-
-static void
-drop_own_channel(text *channel)
-{
-	Oid owner = channel_delete(channel);
-
-	if (OidIsValid(owner) && !has_privs_of_role(GetUserId(), owner))
-		ereport(ERROR,
-				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				 errmsg("permission denied for channel \"%.*s\"", KEY_ARGS(channel)),
-				 errdetail("Another role has subscribed it.")));
+	return watch(fcinfo, AS_TEXT);
 }
 
 Datum
-etcdwatch_subscribe(PG_FUNCTION_ARGS)
+etcdwatch_watch_bytes(PG_FUNCTION_ARGS)
 {
-	text *channel = arg_channel(fcinfo);
-	text *prefix = arg_prefix(fcinfo, 1, "prefix");
-	KeyRange range = range_of_prefix(prefix);
-	ReadPoint point;
-
-	call_begin_write("etcdwatch.subscribe()");
-	read_begin(&point, 0, NEVER);
-	(void) rights_to_read(&range, point.head);
-	read_end(&point);
-
-	do
-		drop_own_channel(channel);
-	while (!channel_try_insert(channel, prefix, GetUserId()));
-	PG_RETURN_VOID();
+	return watch(fcinfo, AS_BYTES);
 }
 
 Datum
-etcdwatch_unsubscribe(PG_FUNCTION_ARGS)
+etcdwatch_wake_watcher(PG_FUNCTION_ARGS)
 {
-	text *channel = arg_channel(fcinfo);
-
-	call_begin_write("etcdwatch.unsubscribe()");
-	drop_own_channel(channel);
-	PG_RETURN_VOID();
+	arg_require(fcinfo, 0, "pid");
+	PG_RETURN_BOOL(watcher_hurry(PG_GETARG_INT32(0)));
 }

@@ -148,7 +148,7 @@ extern void resolve_all(ChangeVisitor visit, void *arg);
 extern bool own_refresh(const KeyRange *range);
 extern bool own_has(text *key);
 extern text *own_next_key(text *from);
-extern void own_resolve(Resolver *resolver, text *key, Change *change);
+extern bool own_version(Resolver *resolver, text *key, Version *version);
 extern List *own_row_keys_of_lease(int64 lease);
 extern void own_roll_back(void);
 extern void own_reset(void);

@@ -163,11 +163,13 @@ own_next_key(text *from)
 	return node ? node->key : NULL;
 }
 
-/* What committing now would do to a key. */
-void
-own_resolve(Resolver *resolver, text *key, Change *change)
+/* The version that committing now would give a key.  Returns false if it would give none.
+ */
+bool
+own_version(Resolver *resolver, text *key, Version *version)
 {
 	Outcome outcome = {0};
+	Change change;
 
 	for (IndexedNote *indexed = newest_note(key); indexed;
 		 indexed = indexed->older_of_key)
@@ -178,7 +180,10 @@ own_resolve(Resolver *resolver, text *key, Change *change)
 		if (outcome.row || outcome.plain.position != 0)
 			break;
 	}
-	outcome_resolve(resolver, &outcome, key, change);
+	outcome_resolve(resolver, &outcome, key, &change);
+	*version =
+		(Version){.event = change.event, .value_size = text_size(change.event.value)};
+	return change.is_event;
 }
 
 List *

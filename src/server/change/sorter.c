@@ -2,8 +2,8 @@
  * sorter.c
  *	  Sorts notes by key, in bounded memory.
  *
- * An item is a bytea of the key, a zero byte and the note.  No key holds a zero
- * byte, so items sort as their keys do.
+ * An item is a bytea of the key, two zero bytes and the note.  Within the key a 1
+ * follows each zero byte, so items sort as their keys do.
  */
 #include "postgres.h"
 
@@ -13,7 +13,7 @@
 
 #include "change/change.h"
 
-#define TRAILER_SIZE (1 + sizeof(Note))
+#define TRAILER_SIZE (2 + sizeof(Note))
 
 /* With much less, a large commit would merge in several passes. */
 #define MIN_SORT_KB (16 * 1024)
@@ -36,17 +36,49 @@ begin_sort(NoteSorter *sorter)
 	MemoryContextSwitchTo(caller);
 }
 
+static bytea *
+pack_item(MemoryContext context, const text *key, const Note *note)
+{
+	const char *from = VARDATA_ANY(key);
+	const char *end = from + text_size(key);
+	bool has_zero = memchr(from, 0, end - from) != NULL;
+	bytea *item = MemoryContextAlloc(
+		context, VARHDRSZ + (has_zero ? 2 : 1) * (end - from) + TRAILER_SIZE);
+	char *to = VARDATA(item);
+
+	for (const char *zero; has_zero && (zero = memchr(from, 0, end - from));
+		 from = zero + 1)
+	{
+		memcpy(to, from, zero + 1 - from);
+		to += zero + 1 - from;
+		*to++ = 1;
+	}
+	memcpy(to, from, end - from);
+	to += end - from;
+	to[0] = to[1] = 0;
+	memcpy(to + 2, note, sizeof(Note));
+	SET_VARSIZE(item, to + TRAILER_SIZE - (char *) item);
+	return item;
+}
+
+/* Turn an item into its key, in place. */
+static text *
+unpack_item(bytea *item, Note *note)
+{
+	const char *end = (char *) item + VARSIZE(item) - TRAILER_SIZE;
+	char *to = memchr(VARDATA(item), 0, VARSIZE(item) - VARHDRSZ);
+
+	memcpy(note, end + 2, sizeof(Note));
+	for (const char *from = to; from < end; from += *from == 0 ? 2 : 1)
+		*to++ = *from;
+	SET_VARSIZE(item, to - (char *) item);
+	return item;
+}
+
 void
 sorter_add(NoteSorter *sorter, const text *key, const Note *note)
 {
-	int key_size = text_size(key);
-	Size size = VARHDRSZ + key_size + TRAILER_SIZE;
-	bytea *item = MemoryContextAlloc(sorter->context, size);
-
-	SET_VARSIZE(item, size);
-	memcpy(VARDATA(item), VARDATA_ANY(key), key_size);
-	VARDATA(item)[key_size] = '\0';
-	memcpy(VARDATA(item) + key_size + 1, note, sizeof(Note));
+	bytea *item = pack_item(sorter->context, key, note);
 
 	/* Most transactions touch one key, and setting up a sort costs more than that. */
 	if (sorter->single == NULL)
@@ -79,12 +111,7 @@ sorter_next(NoteSorter *sorter, Note *note)
 	sorter->single = NULL;
 	if (sorter->sort && tuplesort_copy_datum(sorter->sort, &datum, &isnull))
 		item = (bytea *) DatumGetPointer(datum);
-	if (item == NULL)
-		return NULL;
-
-	memcpy(note, (char *) item + VARSIZE(item) - sizeof(Note), sizeof(Note));
-	SET_VARSIZE(item, VARSIZE(item) - TRAILER_SIZE);
-	return item;
+	return item ? unpack_item(item, note) : NULL;
 }
 
 void

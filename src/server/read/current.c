@@ -9,9 +9,13 @@
 
 #include "access/xact.h"
 #include "access/xlog.h"
+#include "miscadmin.h"
 #include "utils/snapmgr.h"
 
 #include "read/read.h"
+
+/* To etcd's clients this is the empty store, so no jump spans it. */
+#define FIRST_REVISION 1
 
 static void
 take_snapshot(ReadPoint *point)
@@ -25,9 +29,9 @@ begin_on_standby(ReadPoint *point)
 {
 	replay_note_position();
 	take_snapshot(point);
-	point->head = commits_safe_point(point->snapshot, NEVER);
+	point->head = commits_safe_point(point->snapshot, LATEST);
 	point->floor = floor_read(point->snapshot).revision;
-	point->epoch = NEVER;
+	point->epoch = LATEST;
 }
 
 /*
@@ -88,7 +92,7 @@ read_first_not_lost(const ReadPoint *point, int64 revision)
 	if (revision >= point->epoch)
 		return revision;
 	jump = jump_after(point->snapshot, revision);
-	return revision > jump.safe_point ? jump.top : revision;
+	return revision > Max(jump.safe_point, FIRST_REVISION) ? jump.top : revision;
 }
 
 /* Raise unless "revision" is a valid cursor, with history from "oldest_needed" on. */
@@ -111,6 +115,58 @@ read_check_usable(const ReadPoint *point, int64 revision, int64 oldest_needed)
 			 errhint("Load the keys again, and watch from the revision of that load.")));
 }
 
+/* Are the events of this revision all there, although it may be the floor? */
+static bool
+has_events_of(const ReadPoint *point, int64 revision)
+{
+	return revision > point->floor ||
+		   (revision == point->floor && floor_spares(point->snapshot, revision));
+}
+
+/*
+ * The cursor from which a watch gives the events of revision "start" first.
+ * Raises if there is none.  The top of a jump has no events, and the number
+ * before it is no cursor.
+ */
+int64
+read_cursor_before(const ReadPoint *point, int64 start)
+{
+	if (start <= point->epoch && start >= point->floor && start <= point->head &&
+		jump_after(point->snapshot, start - 1).top == start)
+		return start;
+	if (start == point->floor && has_events_of(point, start))
+		read_check_usable(point, start, start);
+	else
+		read_check_usable(point, start - 1, start - 1);
+	return start - 1;
+}
+
+/* The lowest revision from this one on at which a read works and a watch can start. */
+int64
+read_oldest_revision(const ReadPoint *point, int64 revision)
+{
+	revision = Max(revision, point->floor);
+	return read_first_not_lost(point, revision + !has_events_of(point, revision));
+}
+
+/* As rights_to_read(), for each range of a set. */
+ReadRights
+read_rights(const KeySet *keys, int64 since)
+{
+	ReadRights all = {.until = LATEST};
+
+	for (int i = 0; i < keys->count; i++)
+	{
+		ReadRights rights = rights_to_read(&keys->ranges[i], since);
+
+		CHECK_FOR_INTERRUPTS();
+		rights.check_each |= all.check_each;
+		rights.until = Min(rights.until, all.until);
+		all = rights;
+	}
+	return all;
+}
+
 /* Under REPEATABLE READ, a revision that the transaction's snapshot wholly contains. */
 int64
 read_current_revision(void)
@@ -122,6 +178,6 @@ read_current_revision(void)
 
 	/* The transaction that created the extension has all of its history. */
 	if (IsolationUsesXactSnapshot() && !point.space->uncommitted)
-		return Min(point.head, commits_safe_point(GetTransactionSnapshot(), NEVER));
+		return Min(point.head, commits_safe_point(GetTransactionSnapshot(), LATEST));
 	return point.head;
 }

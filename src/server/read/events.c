@@ -56,14 +56,12 @@ finish_revision(Batch *batch, int64 revision)
 }
 
 /* The keys of this revision that are left to read. */
-static KeyRange
-range_in(const EventReader *reader, int64 revision)
+static KeySet
+keys_in(const EventReader *reader, int64 revision)
 {
-	KeyRange range = reader->range;
-
 	if (reader->after_key && revision == reader->after + 1)
-		range_narrow(&range, key_successor(reader->after_key), NULL);
-	return range;
+		return keyset_narrow(&reader->keys, key_successor(reader->after_key), NULL);
+	return reader->keys;
 }
 
 /* With "split", end the batch here if one more event of this size would not fit. */
@@ -79,7 +77,7 @@ split_before(Batch *batch, int64 revision, int64 size)
 
 	if (revision != batch->last_revision)
 		batch->ended = may_end_at(batch, reader->after);
-	else if (may_end_at(batch, revision))
+	else if (revision > batch->point->floor && may_end_at(batch, revision))
 	{
 		reader->after = revision - 1;
 		reader->after_key = batch->last_key;
@@ -93,10 +91,13 @@ static void
 offer(Batch *batch, int64 revision, const Event *event)
 {
 	EventReader *reader = batch->reader;
-	text *prev_value =
-		reader->with_prev ? revisions_replaced_value(&batch->revisions, event) : NULL;
-	int64 size =
-		(int64) text_size(event->key) + text_size(event->value) + text_size(prev_value);
+	Version prev;
+
+	/* What the floor's own events replaced is reclaimed. */
+	bool has_prev = reader->with_prev && revision > batch->point->floor &&
+					revisions_replaced(&batch->revisions, event, &prev);
+	int64 size = (int64) text_size(event->key) + text_size(event->value) +
+				 (has_prev ? prev.value_size : 0);
 
 	if (split_before(batch, revision, size))
 		return;
@@ -104,10 +105,10 @@ offer(Batch *batch, int64 revision, const Event *event)
 	/* A delete and an old value tell of the generation before. */
 	if (event->version != 0)
 		rights_check_version(&reader->rights, event->key, revision);
-	if (event->version == 0 || prev_value)
+	if (event->version == 0 || has_prev)
 		rights_check_version(&reader->rights, event->key, revision - 1);
 
-	reader->deliver(revision, event, prev_value, reader->arg);
+	reader->deliver(revision, event, has_prev ? &prev : NULL, reader->arg);
 	batch->scanned++;
 	batch->delivered++;
 	batch->bytes += size;
@@ -117,13 +118,13 @@ offer(Batch *batch, int64 revision, const Event *event)
 }
 
 static bool
-is_wanted(Batch *batch, const KeyRange *range, const text *key)
+is_wanted(Batch *batch, const KeySet *keys, const text *key)
 {
-	if (range_has_key(range, key))
+	if (keyset_has_key(keys, key))
 		return true;
 
 	/* What an earlier batch has delivered is not counted again. */
-	batch->scanned += !range_has_key(&batch->reader->range, key);
+	batch->scanned += !keyset_has_key(&batch->reader->keys, key);
 	return false;
 }
 
@@ -136,14 +137,14 @@ read_history(Batch *batch, int64 up_to)
 	revisions_seek(revisions, reader->after, up_to);
 	while (!batch->ended && revisions_next(revisions))
 	{
-		KeyRange range = range_in(reader, revisions->revision);
+		KeySet keys = keys_in(reader, revisions->revision);
 		MemoryContext caller = MemoryContextSwitchTo(batch->per_event);
 		text *key;
 		Event event;
 
-		while (!batch->ended && (key = revisions_next_key(revisions, &range)) != NULL)
+		while (!batch->ended && (key = revisions_next_key(revisions, &keys)) != NULL)
 		{
-			if (is_wanted(batch, &range, key) &&
+			if (is_wanted(batch, &keys, key) &&
 				revisions_fetch(revisions, key, !reader->keys_only, &event))
 				offer(batch, revisions->revision, &event);
 			MemoryContextReset(batch->per_event);
@@ -159,14 +160,14 @@ read_history(Batch *batch, int64 up_to)
 static void
 read_record(Batch *batch, LogReader *log)
 {
-	KeyRange range = range_in(batch->reader, log->revision);
+	KeySet keys = keys_in(batch->reader, log->revision);
 	MemoryContext caller = MemoryContextSwitchTo(batch->per_event);
 	int64 delivered_before = batch->delivered;
 	Event event;
 
 	while (!batch->ended && log_next_event(log, &event))
 	{
-		if (is_wanted(batch, &range, event.key))
+		if (is_wanted(batch, &keys, event.key))
 			offer(batch, log->revision, &event);
 		MemoryContextReset(batch->per_event);
 	}
@@ -183,7 +184,7 @@ read_outlined(Batch *batch, LogReader *log)
 	Event last;
 
 	if (log_next_event(log, &first) && log_next_event(log, &last) &&
-		range_touches(&batch->reader->range, first.key, last.key))
+		keyset_touches(&batch->reader->keys, first.key, last.key))
 		read_history(batch, log->revision);
 	else
 		finish_revision(batch, log->revision);

@@ -7,9 +7,6 @@
 
 #include "change/change.h"
 
-/* In place of a revision: the present, with the transaction's own changes. */
-#define LATEST NEVER
-
 /* current.c.  A head, and a snapshot that holds all history up to it. */
 typedef struct ReadPoint
 {
@@ -28,6 +25,9 @@ extern void read_check_not_future(const ReadPoint *point, int64 revision);
 extern void read_check_usable(const ReadPoint *point, int64 revision,
 							  int64 oldest_needed);
 extern int64 read_first_not_lost(const ReadPoint *point, int64 revision);
+extern int64 read_cursor_before(const ReadPoint *point, int64 start);
+extern int64 read_oldest_revision(const ReadPoint *point, int64 revision);
+extern ReadRights read_rights(const KeySet *keys, int64 since);
 extern int64 read_current_revision(void);
 
 /* replay.c */
@@ -35,41 +35,80 @@ extern void replay_note_position(void);
 extern bool replay_await(int64 deadline);
 
 /*
- * range.c.  A version that is the transaction's own has revision zero.  A value may be
- * toasted.
+ * reader.c
+ *
+ * A version that is the transaction's own has revision zero.  A value may be toasted.
  */
-typedef struct RangeRequest
+typedef struct KeyReader
 {
-	KeyRange range;
-	int64 at_revision;
+	const ReadPoint *point;
+	ReadRights rights; /* the caller sets these before each visit */
+	bool with_own;
+	HistoryCursor history;
+	Resolver resolver;
+	MemoryContext per_key;
+} KeyReader;
+
+/* Returns false to stop.  The version, and what is allocated meanwhile, does not last. */
+typedef bool (*KeyVisitor)(KeyReader *reader, Version *version, void *arg);
+
+extern void reader_open(KeyReader *reader, const ReadPoint *point, bool with_own);
+extern bool reader_visit(KeyReader *reader, const KeyRange *range, int64 revision,
+						 KeyVisitor visit, void *arg);
+extern text *reader_value(KeyReader *reader, const Version *version);
+extern int64 reader_count(KeyReader *reader, const KeyRange *range, int64 revision);
+extern void reader_close(KeyReader *reader);
+
+/* range.c.  At revision LATEST, a read includes the transaction's own changes. */
+typedef struct KeyPage
+{
 	int64 max_rows;
 	int64 max_bytes;
 	bool keys_only;
+	bool looks_ahead; /* without this, "more" may stay false */
 	void (*deliver)(const Version *version, void *arg);
 	void *arg;
-} RangeRequest;
 
-extern void range_read(const RangeRequest *request);
+	int64 rows;
+	int64 bytes;
+	bool more;
+} KeyPage;
+
+typedef struct RangeRead
+{
+	KeySet keys;
+	int64 at_revision;
+	bool with_count;
+	KeyPage page;
+
+	int64 head;
+	int64 count;
+} RangeRead;
+
+extern bool page_add(KeyReader *reader, Version *version, void *page);
+extern void range_read(RangeRead *request);
 extern bool key_read(text *key, int64 at_revision, Version *version, PlainKey *lock);
 extern bool key_peek(text *key, Version *version);
 
 /* events.c */
 typedef struct EventReader
 {
-	KeyRange range;
+	KeySet keys;
 	int64 max_events;
 	int64 max_bytes;
 	bool split;
 	bool with_prev;
 	bool keys_only;
 	ReadRights rights;
-	void (*deliver)(int64 revision, const Event *event, const text *prev_value,
-					void *arg);
+
+	/* "prev" is the version before, if it was asked for and there is one. */
+	void (*deliver)(int64 revision, const Event *event, const Version *prev, void *arg);
 	void *arg;
 
 	/* The cursor: all up to "after" is read, and of the next revision, up to this key. */
 	int64 after;
 	text *after_key;
+	bool starts; /* the caller named the revision after "after", as the first to read */
 
 	int64 scanned;
 	int64 delivered;

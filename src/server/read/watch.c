@@ -22,12 +22,25 @@ named_revision(const EventReader *reader)
 static bool
 wait_for_more(EventReader *reader, const ReadPoint *point, int64 deadline)
 {
+	KeyRange hull;
+
 	if (point->standby)
 		return replay_await(deadline);
 	if (named_revision(reader) > point->head)
 		return head_await(point->space, named_revision(reader), deadline);
-	reader->after = watcher_sleep(point->space, &reader->range, reader->after, deadline);
+	hull = keyset_hull(&reader->keys);
+	reader->after = watcher_sleep(point->space, &hull, reader->after, deadline);
 	return true;
+}
+
+static void
+check_cursor(EventReader *reader, const ReadPoint *point)
+{
+	if (reader->starts)
+		reader->after = read_cursor_before(point, reader->after + 1);
+	else
+		read_check_usable(point, named_revision(reader), reader->after);
+	reader->starts = false;
 }
 
 static bool
@@ -39,12 +52,17 @@ read_until(EventReader *reader, int64 deadline, int64 limit)
 		bool last_try;
 		ReadPoint point;
 
+		if (watcher_take_hurry())
+		{
+			wanted = LATEST;
+			deadline = 0;
+		}
 		read_begin(&point, wanted, limit);
 		last_try = clock_now() >= deadline;
-		reader->rights = rights_to_read(&reader->range, Min(reader->after, point.head));
+		reader->rights = read_rights(&reader->keys, Min(reader->after, point.head));
 		if (named_revision(reader) <= point.head || last_try)
 		{
-			read_check_usable(&point, named_revision(reader), reader->after);
+			check_cursor(reader, &point);
 			events_read(reader, &point);
 			more = reader->after < point.head || point.behind;
 		}

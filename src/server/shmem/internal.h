@@ -41,6 +41,7 @@ typedef struct Process
 	/* The running call to watch(), under "mutex".  Lock queues borrow "name". */
 	slock_t mutex;
 	uint64 watches_space;
+	bool hurried; /* that call, or else the next, is to return at once */
 	WatcherInfo watch;
 	SHARED_TEXT(MAX_KEY_BYTES) name;
 } Process;

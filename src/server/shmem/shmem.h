@@ -232,6 +232,8 @@ typedef struct WatcherInfo
 extern void watcher_begin(Space *space, const text *prefix, int64 after_revision);
 extern int64 watcher_sleep(Space *space, const KeyRange *range, int64 cursor,
 						   int64 deadline);
+extern bool watcher_take_hurry(void);
+extern bool watcher_hurry(int pid);
 extern List *watchers_list(Space *space);
 extern bool head_await(Space *space, int64 revision, int64 deadline);
 extern void waiter_end(int code, Datum arg);

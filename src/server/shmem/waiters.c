@@ -12,6 +12,7 @@
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
+#include "storage/procarray.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
@@ -230,7 +231,7 @@ watcher_sleep(Space *space, const KeyRange *range, int64 cursor, int64 deadline)
 		sleeper->wake_at = wake_at;
 		LWLockRelease(shared->lock);
 
-		if (head >= wake_at || clock_now() >= deadline)
+		if (head >= wake_at || clock_now() >= deadline || process->hurried)
 			return Min(head, wake_at - 1);
 
 		injection_point("watch-sleep");
@@ -263,6 +264,40 @@ waiter_end(int code, Datum arg)
 	process->watches_space = 0;
 	SpinLockRelease(&process->mutex);
 	leave(code, arg);
+}
+
+/* Has watcher_hurry() been called for this process since the last time? */
+bool
+watcher_take_hurry(void)
+{
+	Process *process = my_process();
+	bool hurried;
+
+	SpinLockAcquire(&process->mutex);
+	hurried = process->hurried;
+	process->hurried = false;
+	SpinLockRelease(&process->mutex);
+	return hurried;
+}
+
+/* Returns false if this database has no such session of one of the caller's roles. */
+bool
+watcher_hurry(int pid)
+{
+	PGPROC *proc = BackendPidGetProc(pid);
+	Process *process;
+
+	if (proc == NULL || proc->databaseId != MyDatabaseId || !OidIsValid(proc->roleId) ||
+		!(proc->roleId == GetAuthenticatedUserId() ||
+		  has_privs_of_role(GetUserId(), proc->roleId)))
+		return false;
+
+	process = &shared->processes[proc - ProcGlobal->allProcs];
+	SpinLockAcquire(&process->mutex);
+	process->hurried = true;
+	SpinLockRelease(&process->mutex);
+	SetLatch(&proc->procLatch);
+	return true;
 }
 
 List *

@@ -104,6 +104,13 @@ floor_read(Snapshot snapshot)
 	return floor;
 }
 
+/* Does the snapshot hold all events of a revision that is not below the floor? */
+bool
+floor_spares(Snapshot snapshot, int64 revision)
+{
+	return floor_read(snapshot).revision < revision;
+}
+
 /*
  * Compactions take turns.  The lock is on no relation, so that VACUUM is not in
  * the way.

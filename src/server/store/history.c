@@ -29,12 +29,14 @@ enum
 
 #define MISSES_BEFORE_GAP 16
 
-/* Pass NEVER to read the newest version that the snapshot sees. */
+/* Pass LATEST to read the newest version that the snapshot sees. */
 void
 history_open(HistoryCursor *cursor, Snapshot snapshot, int64 at_revision)
 {
 	scan_begin(&cursor->scan, HISTORY_BY_KEY, AccessShareLock, snapshot);
 	cursor->at_revision = at_revision;
+	cursor->done = NULL;
+	cursor->keys_suffice = false;
 	cursor->misses = 0;
 	cursor->gap.low = NULL;
 }
@@ -45,24 +47,18 @@ history_close(HistoryCursor *cursor)
 	scan_end(&cursor->scan);
 }
 
-/* Read the row of the current index entry, if it is visible and old enough. */
-static bool
-fetch_version(HistoryCursor *cursor, text *key, Version *version)
+/* Read all but the key and the value from the row that a scan of history stands on. */
+void
+history_read_version(StoreScan *scan, Version *version)
 {
-	StoreScan *scan = &cursor->scan;
 	bool is_delete;
 
-	if (!scan_fetch(scan))
-		return false;
 	(void) slot_getattr(scan->slot, HISTORY_VERSION + 1, &is_delete);
 	version->ticket = DatumGetInt64(scan->slot->tts_values[HISTORY_TICKET]);
 	version->revision = ticket_revision(scan->snapshot, version->ticket);
-	if (version->revision > cursor->at_revision)
-		return false;
-
-	version->event = (Event){.key = key};
+	version->event = (Event){0};
 	if (is_delete)
-		return true;
+		return;
 
 	version->value_size = scan_text_size(scan, HISTORY_VALUE);
 	version->event.version = scan_int(scan, HISTORY_VERSION);
@@ -70,7 +66,17 @@ fetch_version(HistoryCursor *cursor, text *key, Version *version)
 	version->event.create_revision = scan_is_null(scan, HISTORY_CREATE_REVISION)
 										 ? version->revision
 										 : scan_int(scan, HISTORY_CREATE_REVISION);
-	return true;
+}
+
+/* Read the row of the current index entry, if it is visible and old enough. */
+static bool
+fetch_version(HistoryCursor *cursor, text *key, Version *version)
+{
+	if (!scan_fetch(&cursor->scan))
+		return false;
+	history_read_version(&cursor->scan, version);
+	version->event.key = key;
+	return version->revision <= cursor->at_revision;
 }
 
 /* The value of the version that the cursor has just returned. */
@@ -97,7 +103,7 @@ find_version(HistoryCursor *cursor, text *key, Version *version)
 
 	scan_reset(scan);
 	scan_where(scan, BY_KEY_KEY, BTEqualStrategyNumber, PointerGetDatum(key));
-	if (cursor->at_revision != NEVER)
+	if (cursor->at_revision != LATEST)
 		scan_where_int(scan, BY_KEY_STAMP, BTLessEqualStrategyNumber,
 					   STAMP(SMALL_TICKET(cursor->at_revision), true));
 	while (scan_next_entry(scan))
@@ -165,8 +171,13 @@ void
 history_seek(HistoryCursor *cursor, const KeyRange *range)
 {
 	cursor->range = *range;
-	cursor->done = palloc(VARHDRSZ + MAX_KEY_BYTES);
-	cursor->after_done = palloc(VARHDRSZ + MAX_KEY_BYTES + 1);
+	if (cursor->done == NULL)
+	{
+		MemoryContext context = cursor->scan.slot->tts_mcxt;
+
+		cursor->done = MemoryContextAlloc(context, VARHDRSZ + MAX_KEY_BYTES);
+		cursor->after_done = MemoryContextAlloc(context, VARHDRSZ + MAX_KEY_BYTES + 1);
+	}
 	SET_VARSIZE(cursor->done, VARHDRSZ);
 	descend(&cursor->scan, range);
 }
@@ -184,13 +195,17 @@ skip_done_key(HistoryCursor *cursor)
 	descend(&cursor->scan, &cursor->range);
 }
 
-/* Does the index alone show that the current entry is a delete which counts? */
+/* Fill in the version from the index alone, if that tells enough and shows that it
+ * counts. */
 static bool
-is_known_delete(HistoryCursor *cursor, int64 stamp)
+entry_suffices(HistoryCursor *cursor, int64 stamp, Version *version)
 {
-	return stamp_is_delete(stamp) && scan_entry_is_visible(&cursor->scan) &&
-		   ticket_revision(cursor->scan.snapshot, stamp_ticket(stamp)) <=
-			   cursor->at_revision;
+	if (!(stamp_is_delete(stamp) || cursor->keys_suffice) ||
+		!scan_entry_is_visible(&cursor->scan))
+		return false;
+	version->revision = ticket_revision(cursor->scan.snapshot, stamp_ticket(stamp));
+	version->event = (Event){.key = cursor->done, .version = !stamp_is_delete(stamp)};
+	return version->revision <= cursor->at_revision;
 }
 
 /*
@@ -223,11 +238,12 @@ history_next(HistoryCursor *cursor, Version *version)
 		stamp = scan_entry_int(scan, BY_KEY_STAMP);
 		if (stamp_ticket(stamp) / 2 <= cursor->at_revision)
 		{
-			found = !is_known_delete(cursor, stamp);
-			if (found && !fetch_version(cursor, cursor->done, version))
-				continue;
-			if (found)
+			if (entry_suffices(cursor, stamp, version))
+				found = true;
+			else if ((found = fetch_version(cursor, cursor->done, version)))
 				scan_prefetch_next_row(scan);
+			else
+				continue;
 			text_set(cursor->done, key, MAX_KEY_BYTES);
 		}
 		else if (++steps > MAX_STEPS)

@@ -35,6 +35,7 @@ typedef struct HistoryCursor
 	KeyRange range;
 	text *done; /* the key whose older versions are to be skipped */
 	text *after_done;
+	bool keys_suffice; /* a version need have nothing but its key */
 
 	/* For history_find() */
 	int misses;	  /* in a row */
@@ -47,6 +48,7 @@ version_is_live(const Version *version)
 	return version->event.version != 0;
 }
 
+extern void history_read_version(StoreScan *scan, Version *version);
 extern void history_open(HistoryCursor *cursor, Snapshot snapshot, int64 at_revision);
 extern bool history_find(HistoryCursor *cursor, text *key, Version *version);
 extern bool history_finds_nothing(const HistoryCursor *cursor);
@@ -74,6 +76,7 @@ typedef struct RevisionScan
 	int64 next_listed; /* the revision that "listed" stands on; or NEVER */
 	bool entry_taken;  /* "small" must step on first */
 	StoreScan *current;
+	int next_range; /* to look up in a large transaction */
 	int64 revision;
 	int64 ticket;
 } RevisionScan;
@@ -81,10 +84,11 @@ typedef struct RevisionScan
 extern void revisions_open(RevisionScan *revisions, Snapshot snapshot, LOCKMODE mode);
 extern void revisions_seek(RevisionScan *revisions, int64 after, int64 up_to);
 extern bool revisions_next(RevisionScan *revisions);
-extern text *revisions_next_key(RevisionScan *revisions, const KeyRange *range);
+extern text *revisions_next_key(RevisionScan *revisions, const KeySet *keys);
 extern bool revisions_fetch(RevisionScan *revisions, text *key, bool with_value,
 							Event *event);
-extern text *revisions_replaced_value(RevisionScan *revisions, const Event *event);
+extern bool revisions_replaced(RevisionScan *revisions, const Event *event,
+							   Version *version);
 extern void revisions_close(RevisionScan *revisions);
 
 /* commits.c */
@@ -116,6 +120,7 @@ extern void restore_mark(void);
 extern bool restore_take_marks(void);
 extern Jump jump_after(Snapshot snapshot, int64 revision);
 extern Commit floor_read(Snapshot snapshot);
+extern bool floor_spares(Snapshot snapshot, int64 revision);
 extern bool floor_lock(bool wait);
 extern bool floor_write(int64 revision);
 extern Progress progress_read(Snapshot snapshot);

@@ -5,6 +5,9 @@
  * Events at or below the floor are visited once, in order.  Each deletes the
  * one version that it replaced, and a delete then deletes itself.  So the work
  * follows the garbage, and no old version outlives the delete that hides it.
+ *
+ * A watch can start at the floor, so the deletes of that one revision stay.  It
+ * is visited a second time when the floor has moved on.
  */
 #include "postgres.h"
 
@@ -26,6 +29,7 @@ typedef struct Reclaimer
 {
 	RevisionScan revisions;
 	Progress progress;
+	int64 floor;
 	List *large; /* of LargeRows */
 	int rows_left;
 	int64 bytes;
@@ -74,12 +78,13 @@ reclaim_revision(Reclaimer *reclaimer)
 	RevisionScan *revisions = &reclaimer->revisions;
 	Progress *progress = &reclaimer->progress;
 	KeyRange range = {cstring_to_text(""), NULL};
+	KeySet keys = {&range, 1};
 	text *key;
 
 	if (progress->reclaimed_key && revisions->revision == progress->reclaimed + 1)
 		range.low = key_successor(progress->reclaimed_key);
 
-	while ((key = revisions_next_key(revisions, &range)) != NULL)
+	while ((key = revisions_next_key(revisions, &keys)) != NULL)
 	{
 		Event event;
 
@@ -88,7 +93,7 @@ reclaim_revision(Reclaimer *reclaimer)
 			continue;
 		if (revisions_find_replaced(revisions, &event))
 			delete_row(reclaimer, &revisions->before);
-		if (event.version == 0)
+		if (event.version == 0 && revisions->revision < reclaimer->floor)
 			delete_row(reclaimer, revisions->current);
 
 		reclaimer->rows_left--;
@@ -111,7 +116,9 @@ bool
 reclaim_batch(Snapshot snapshot, int64 published_floor, int max_rows)
 {
 	Commit floor = floor_read(snapshot);
-	Reclaimer reclaimer = {.progress = progress_read(snapshot), .rows_left = max_rows};
+	Reclaimer reclaimer = {.progress = progress_read(snapshot),
+						   .floor = floor.revision,
+						   .rows_left = max_rows};
 	Progress *progress = &reclaimer.progress;
 	int64 start = progress->reclaimed;
 	bool done = true;
@@ -121,7 +128,8 @@ reclaim_batch(Snapshot snapshot, int64 published_floor, int max_rows)
 		return floor.revision == published_floor;
 
 	revisions_open(&reclaimer.revisions, snapshot, RowExclusiveLock);
-	revisions_seek(&reclaimer.revisions, start, floor.revision);
+	revisions_seek(&reclaimer.revisions, progress->reclaimed_key ? start : start - 1,
+				   floor.revision);
 	while (done && revisions_next(&reclaimer.revisions))
 		done = reclaim_revision(&reclaimer);
 	revisions_close(&reclaimer.revisions);
@@ -139,7 +147,7 @@ reclaim_batch(Snapshot snapshot, int64 published_floor, int max_rows)
 		progress->reclaimed_key = NULL;
 		progress->reclaimed_bytes = floor.superseded;
 		epochs_forget_through(floor.revision);
-		generations_forget_through(floor.revision);
+		generations_forget_through(floor.revision - 1);
 	}
 	commits_forget(start, progress->reclaimed);
 	progress_write(progress);

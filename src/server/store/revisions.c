@@ -133,17 +133,28 @@ revisions_next(RevisionScan *revisions)
 	revisions->revision = revisions->next_listed;
 	revisions->ticket = scan_int(&revisions->listed, COMMITS_TICKET);
 	revisions->current = NULL;
+	revisions->next_range = 0;
 	step_listed(revisions);
 	return true;
 }
 
+static void
+look_up_next_range(RevisionScan *revisions, const KeySet *keys)
+{
+	revisions->current = restart(revisions, &revisions->lookup, HISTORY_BY_TICKET);
+	scan_where_int(revisions->current, BY_TICKET_TICKET, BTEqualStrategyNumber,
+				   revisions->ticket);
+	scan_where_in(revisions->current, BY_TICKET_KEY,
+				  &keys->ranges[revisions->next_range++]);
+}
+
 /*
  * The next key of the current revision, or NULL.  It lasts until the next call.
- * "range" must stay the same within a revision.  It narrows down a large one;
- * of a small one, keys outside the range come too.
+ * "keys" must stay the same within a revision.  They narrow down a large one;
+ * of a small one, other keys come too.
  */
 text *
-revisions_next_key(RevisionScan *revisions, const KeyRange *range)
+revisions_next_key(RevisionScan *revisions, const KeySet *keys)
 {
 	if (revisions->current == &revisions->small)
 	{
@@ -155,17 +166,12 @@ revisions_next_key(RevisionScan *revisions, const KeyRange *range)
 		return scan_entry_text(&revisions->small, BY_TICKET_KEY);
 	}
 
-	if (revisions->ticket == 0)
-		return NULL;
-	if (revisions->current == NULL)
+	while (revisions->current == NULL || !scan_next_entry(revisions->current))
 	{
-		revisions->current = restart(revisions, &revisions->lookup, HISTORY_BY_TICKET);
-		scan_where_int(revisions->current, BY_TICKET_TICKET, BTEqualStrategyNumber,
-					   revisions->ticket);
-		scan_where_in(revisions->current, BY_TICKET_KEY, range);
+		if (revisions->ticket == 0 || revisions->next_range == keys->count)
+			return NULL;
+		look_up_next_range(revisions, keys);
 	}
-	if (!scan_next_entry(revisions->current))
-		return NULL;
 	return scan_entry_text(revisions->current, BY_TICKET_KEY);
 }
 
@@ -202,14 +208,18 @@ revisions_find_replaced(RevisionScan *revisions, const Event *event)
 	return scan_next(scan);
 }
 
-text *
-revisions_replaced_value(RevisionScan *revisions, const Event *event)
+/* Read that version, with its value.  Returns false if the key did not exist. */
+bool
+revisions_replaced(RevisionScan *revisions, const Event *event, Version *version)
 {
-	if (revisions_find_replaced(revisions, event))
-		return scan_text(&revisions->before, HISTORY_VALUE);
-	if (event->replaces != 0)
+	if (event->replaces == 0)
+		return false;
+	if (!revisions_find_replaced(revisions, event))
 		ereport(ERROR, (errcode(ERRCODE_DATA_CORRUPTED),
-						errmsg("a version of key \"%.*s\" is missing from history",
-							   KEY_ARGS(event->key))));
-	return NULL;
+						errmsg("a version of key \"%s\" is missing from history",
+							   key_shown(event->key))));
+	history_read_version(&revisions->before, version);
+	version->event.key = event->key;
+	version->event.value = scan_text(&revisions->before, HISTORY_VALUE);
+	return true;
 }

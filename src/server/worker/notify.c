@@ -38,7 +38,7 @@ typedef struct Announcement
 
 /* A channel that has been notified is passed by, and so are all that cover it. */
 static void
-notify_subscribers(int64 revision, const Event *event, const text *prev_value, void *arg)
+notify_subscribers(int64 revision, const Event *event, const Version *prev, void *arg)
 {
 	Announcement *announcement = arg;
 
@@ -90,13 +90,14 @@ static void
 match_subscriptions(Announcement *announcement, const ReadPoint *point)
 {
 	Space *space = point->space;
+	KeyRange everything = {cstring_to_text(""), NULL};
 	EventReader reader = {
-		.range = {cstring_to_text(""), NULL},
+		.keys = {&everything, 1},
 		.max_events = EVENTS_IN_A_ROW,
-		.max_bytes = NEVER,
+		.max_bytes = NO_LIMIT,
 		.split = true,
 		.keys_only = true,
-		.rights.until = NEVER,
+		.rights.until = LATEST,
 		.deliver = notify_subscribers,
 		.arg = announcement,
 		.after = space->announced,

@@ -1,0 +1,71 @@
+/*
+ * subscribe.c
+ *	  The subscriptions of LISTEN channels.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/builtins.h"
+
+#include "api/api.h"
+
+PG_FUNCTION_INFO_V1(etcdwatch_subscribe);
+PG_FUNCTION_INFO_V1(etcdwatch_unsubscribe);
+
+static text *
+arg_channel(FunctionCallInfo fcinfo)
+{
+	text *channel = arg_key(fcinfo, 0, "channel");
+
+	if (text_size(channel) >= NAMEDATALEN)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("channel name is too long"),
+						errdetail("The limit is %d bytes.", NAMEDATALEN - 1)));
+	if (strcmp(text_to_cstring(channel), EXTENSION_NAME) == 0)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("channel \"etcdwatch\" is reserved"),
+				 errdetail("It announces every change, and needs no subscription.")));
+	return channel;
+}
+
+static void
+drop_own_channel(text *channel)
+{
+	Oid owner = channel_delete(channel);
+
+	if (OidIsValid(owner) && !has_privs_of_role(GetUserId(), owner))
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("permission denied for channel \"%.*s\"", KEY_ARGS(channel)),
+				 errdetail("Another role has subscribed it.")));
+}
+
+Datum
+etcdwatch_subscribe(PG_FUNCTION_ARGS)
+{
+	text *channel = arg_channel(fcinfo);
+	text *prefix = arg_prefix(fcinfo, 1, "prefix");
+	KeyRange range = range_of_prefix(prefix);
+	ReadPoint point;
+
+	call_begin_write("etcdwatch.subscribe()");
+	read_begin(&point, 0, NEVER);
+	(void) rights_to_read(&range, point.head);
+	read_end(&point);
+
+	do
+		drop_own_channel(channel);
+	while (!channel_try_insert(channel, prefix, GetUserId()));
+	PG_RETURN_VOID();
+}
+
+Datum
+etcdwatch_unsubscribe(PG_FUNCTION_ARGS)
+{
+	text *channel = arg_channel(fcinfo);
+
+	call_begin_write("etcdwatch.unsubscribe()");
+	drop_own_channel(channel);
+	PG_RETURN_VOID();
+}
