@@ -27,7 +27,7 @@ COMMENT ON FUNCTION capture IS 'internal: the trigger on tracked tables';
 
 CREATE OR REPLACE VIEW tracked WITH (security_barrier) AS
     SELECT tbl, prefix, columns, key_columns, lease_column
-    FROM tracked_tables
+    FROM stored_tracked_tables
     WHERE coalesce(has_any_column_privilege(tbl, 'SELECT, INSERT, UPDATE'), true)
        OR pg_has_role((SELECT relowner FROM pg_class WHERE oid = tbl), 'USAGE');
 COMMENT ON VIEW tracked IS 'the tracked tables on which the current role has a privilege';

@@ -10,6 +10,6 @@ COMMENT ON FUNCTION unsubscribe IS 'end a subscription';
 
 CREATE OR REPLACE VIEW subscriptions WITH (security_barrier) AS
     SELECT channel, prefix, owner::oid::regrole
-    FROM channels
+    FROM stored_channels
     WHERE pg_has_role(owner, 'USAGE');
 COMMENT ON VIEW subscriptions IS 'the subscriptions of the current role''s roles';

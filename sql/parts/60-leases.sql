@@ -26,6 +26,6 @@ COMMENT ON FUNCTION lease_remaining IS 'internal: a column of the leases view';
 
 CREATE OR REPLACE VIEW leases WITH (security_barrier) AS
     SELECT id, ttl, lease_remaining(id) AS remaining, owner::oid::regrole, last_error
-    FROM granted_leases
+    FROM stored_granted_leases
     WHERE pg_has_role(owner, 'USAGE') OR pg_has_role('pg_read_all_stats', 'USAGE');
 COMMENT ON VIEW leases IS 'the leases of the current role''s roles; all, for pg_monitor';

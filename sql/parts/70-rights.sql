@@ -13,7 +13,7 @@ CREATE OR REPLACE VIEW grants WITH (security_barrier) AS
            prefix,
            CASE WHEN may_write THEN 'write' ELSE 'read' END AS access,
            nullif(tbl, 0)::regclass AS tbl
-    FROM prefix_grants
+    FROM stored_prefix_grants
     WHERE grantee::oid = 0
        OR grantee IN (SELECT oid FROM pg_roles)
           AND (pg_has_role(grantee, 'USAGE')

@@ -3,10 +3,11 @@
  * but for those named here.  Default privileges have no say.
  */
 
+SET LOCAL search_path = pg_catalog, pg_temp;
 DO $$
 DECLARE
     for_monitors name[] = '{status, read_status}';
-    for_nobody name[] = '{notice_restore, filter_row}';
+    for_nobody name[] = '{sealed, restore_row}';
     old_objects oid[] = nullif(current_setting('etcdwatch_update.old_objects', true), '');
     object record;
     grantee text;
@@ -17,12 +18,13 @@ BEGIN
         FROM pg_proc
         WHERE pronamespace = '@extschema@'::regnamespace
         UNION ALL
-        SELECT oid, relname, 'TABLE ' || oid::regclass, CASE relkind WHEN 'v' THEN 'SELECT' END,
+        SELECT oid, relname, 'TABLE ' || oid::regclass, CASE WHEN relkind <> 'm' THEN 'SELECT' END,
                relowner, relacl
         FROM pg_class
         WHERE relnamespace = '@extschema@'::regnamespace AND relkind IN ('r', 'm', 'v')
     LOOP
-        CONTINUE WHEN object.oid = ANY (old_objects);
+        CONTINUE WHEN object.oid = ANY (old_objects)
+            OR NOT EXISTS (SELECT FROM pg_depend WHERE objid = object.oid AND deptype = 'e');
 
         FOR grantee IN
             SELECT DISTINCT CASE acl.grantee WHEN 0 THEN 'PUBLIC' ELSE acl.grantee::regrole::text END
@@ -39,3 +41,4 @@ BEGIN
     END LOOP;
 END
 $$;
+SET LOCAL search_path = @extschema@, pg_temp;

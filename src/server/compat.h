@@ -28,6 +28,14 @@
 #include "varatt.h"
 
 #define relation_file(rel) ((rel)->rd_locator.relNumber)
+#define relation_new_file_subid(rel) ((rel)->rd_newRelfilelocatorSubid)
+#define relation_first_file_subid(rel) ((rel)->rd_firstRelfilelocatorSubid)
+#define relation_assume_new_file RelationAssumeNewRelfilelocator
+#define CHECK_PERMISSIONS_PARAMETERS List *range_table, List *permissions, bool report
+#define CHECK_PERMISSIONS_ARGUMENTS range_table, permissions, report
+#define entry_checked_as(entry)                                                          \
+	((entry)->perminfoindex ? getRTEPermissionInfo(permissions, entry)->checkAsUser      \
+							: BOOTSTRAP_SUPERUSERID)
 #define schema_aclcheck(oid, role, mode)                                                 \
 	object_aclcheck(NamespaceRelationId, oid, role, mode)
 #define owns_table(oid, role) object_ownercheck(RelationRelationId, oid, role)
@@ -46,6 +54,13 @@ heap_replace(Relation table, ItemPointer old, HeapTuple tuple)
 #else
 
 #define relation_file(rel) ((rel)->rd_node.relNode)
+#define relation_new_file_subid(rel) ((rel)->rd_newRelfilenodeSubid)
+#define relation_first_file_subid(rel) ((rel)->rd_firstRelfilenodeSubid)
+#define relation_assume_new_file RelationAssumeNewRelfilenode
+#define CHECK_PERMISSIONS_PARAMETERS List *range_table, bool report
+#define CHECK_PERMISSIONS_ARGUMENTS range_table, report
+#define entry_checked_as(entry)                                                          \
+	((entry)->requiredPerms ? (entry)->checkAsUser : BOOTSTRAP_SUPERUSERID)
 #define schema_aclcheck pg_namespace_aclcheck
 #define owns_table pg_class_ownercheck
 #define owns_database pg_database_ownercheck
@@ -84,11 +99,14 @@ rbt_lower_bound(RBTree *tree, const RBTNode *sought, rbt_comparator compare)
 
 #if PG_VERSION_NUM >= 170000
 #define wait_event_named(name) WaitEventExtensionNew(name)
+#define may_maintain(oid, role)                                                          \
+	(pg_class_aclcheck(oid, role, ACL_MAINTAIN) == ACLCHECK_OK)
 #define DSHASH_BYTEWISE dshash_memcmp, dshash_memhash, dshash_memcpy
 #define subcommand_rewrites_column(type)                                                 \
 	((type) == AT_AlterColumnType || (type) == AT_SetExpression)
 #else
 #define wait_event_named(name) ((void) (name), PG_WAIT_EXTENSION)
+#define may_maintain owns_table
 #define DSHASH_BYTEWISE dshash_memcmp, dshash_memhash
 #define subcommand_rewrites_column(type) ((type) == AT_AlterColumnType)
 #endif
@@ -100,6 +118,8 @@ rbt_lower_bound(RBTree *tree, const RBTNode *sought, rbt_comparator compare)
 	((attribute)->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
 #define column_is_not_null(descriptor, i)                                                \
 	(TupleDescCompactAttr(descriptor, i)->attnullability == ATTNULLABLE_VALID)
+#define relation_rewrite(oid, parameters)                                                \
+	cluster_rel(table_open(oid, NoLock), InvalidOid, parameters)
 #define NO_RETURN pg_noreturn
 #define EXECUTOR_RUN_PARAMETERS QueryDesc *query, ScanDirection direction, uint64 count
 #define EXECUTOR_RUN_ARGUMENTS query, direction, count
@@ -108,6 +128,7 @@ rbt_lower_bound(RBTree *tree, const RBTNode *sought, rbt_comparator compare)
 	index_beginscan(table, index, snapshot, nkeys, 0)
 #define column_is_virtual(attribute) false
 #define column_is_not_null(descriptor, i) (TupleDescAttr(descriptor, i)->attnotnull)
+#define relation_rewrite(oid, parameters) cluster_rel(oid, InvalidOid, parameters)
 #define NO_RETURN pg_attribute_noreturn()
 #define EXECUTOR_RUN_PARAMETERS                                                          \
 	QueryDesc *query, ScanDirection direction, uint64 count, bool once

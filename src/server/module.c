@@ -11,6 +11,7 @@
 #include "tcop/utility.h"
 
 #include "api/ddl.h"
+#include "api/seal.h"
 #include "worker/worker.h"
 
 PG_MODULE_MAGIC;
@@ -86,6 +87,7 @@ run_and_follow(const Utility *utility, Node *parsed)
 	Oid vacate = evict_target(parsed);
 	DdlStatement ddl;
 
+	seal_check(parsed);
 	ddl_begin(&ddl, parsed);
 	PG_TRY();
 	{
@@ -103,6 +105,7 @@ run_and_follow(const Utility *utility, Node *parsed)
 	if (ddl.changes != NIL)
 		follow_changes(ddl.changes);
 	evict_if_settings_change(parsed);
+	shrink_after(parsed);
 }
 
 static void
@@ -144,6 +147,7 @@ _PG_init(void)
 	commit_init();
 	ddl_init();
 	cork_init();
+	seal_init();
 	launcher_register();
 
 	next_shmem_request = shmem_request_hook;

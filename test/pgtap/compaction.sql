@@ -2,18 +2,8 @@
 \ir harness.psql
 
 -- Whether any of the extension's tables still has a row that holds this text.
-CREATE FUNCTION is_stored(needle text) RETURNS boolean LANGUAGE plpgsql AS $$
-DECLARE
-    tbl regclass;
-    stored boolean;
-BEGIN
-    FOR tbl IN SELECT oid FROM pg_class WHERE relnamespace = 'etcdwatch'::regnamespace AND relkind = 'r' LOOP
-        EXECUTE format('SELECT bool_or(t::text ~ $1) FROM %s t', tbl) INTO stored
-        USING needle || '|' || encode(needle::bytea, 'hex');
-        EXIT WHEN stored;
-    END LOOP;
-    RETURN stored IS TRUE;
-END $$;
+CREATE FUNCTION is_stored(needle text) RETURNS boolean
+RETURN EXISTS (SELECT FROM dump_rows() WHERE fields::text ~ needle);
 
 SELECT is(compacted_revision(), 0::bigint, 'nothing is compacted at first');
 

@@ -129,6 +129,6 @@ SELECT throws_ok('SELECT etcdwatch.lease_renew(1)', 'WL003', NULL, 'and its leas
 
 SELECT is(array_agg(DISTINCT amname), '{heap}', 'its tables are heaps, whatever the default')
 FROM pg_class JOIN pg_am ON pg_am.oid = relam
-WHERE relnamespace = 'etcdwatch'::regnamespace AND relkind = 'r';
+WHERE relnamespace = 'etcdwatch'::regnamespace AND relkind IN ('r', 'm');
 
 SELECT finish();

@@ -153,7 +153,7 @@ FROM (VALUES ('TABLE status', 'dbowner monitor'),
              ('TABLE subscriptions', 'writer member')) AS cases (query, roles);
 SELECT is(allowed(format('TABLE %s', oid::regclass)) || allowed(format('DELETE FROM %s', oid::regclass)), '',
           oid::regclass || ' is closed to all')
-FROM pg_class WHERE relnamespace = 'etcdwatch'::regnamespace AND relkind = 'r';
+FROM pg_class WHERE relnamespace = 'etcdwatch'::regnamespace AND relkind = 'm';
 
 UPDATE pg_enum SET enumlabel = 'drifted' WHERE enumtypid = 'state'::regtype;
 SELECT is(allowed($$SELECT sees('SELECT FROM verify() WHERE key IS NOT NULL')$$), 'owner reader', 'verify tells only of tables that one may read');

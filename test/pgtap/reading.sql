@@ -146,9 +146,9 @@ RETURN ARRAY(SELECT (SELECT count(*) FROM range('/gone/', at)) FROM unnest(revis
 
 SELECT is(keys_at(:revisions), '{3000,2990,2990,1490,1492}', 'a delete counts from its revision on');
 CHECKPOINT;
-VACUUM history;
+VACUUM stored_history;
 SELECT is(keys_at(:revisions), '{3000,2990,2990,1490,1492}', '... also after VACUUM');
-REINDEX TABLE history;
+REINDEX TABLE stored_history;
 SELECT is(keys_at(:revisions), '{3000,2990,2990,1490,1492}', '... and by an index built anew');
 CALL skip_events();
 

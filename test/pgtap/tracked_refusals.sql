@@ -26,7 +26,7 @@ SELECT raises(format('SELECT track(%L)', tbl), '0A000')
 FROM unnest('{unlogged,temporary,ancestor,by_oid,by_hidden_oid,by_role,by_temporary_type}'::text[]
             || '{a_view,materialized,a_sequence,far,ancestor_pkey}') tbl;
 SELECT raises(format('SELECT track(%L)', oid::regclass), '0A000')
-FROM pg_class WHERE relname = 'pg_authid' OR relnamespace = 'etcdwatch'::regnamespace AND relkind = 'r';
+FROM pg_class WHERE relname = 'pg_authid' OR relnamespace = 'etcdwatch'::regnamespace AND relkind IN ('r', 'm');
 SELECT raises('SELECT track(4294967295::oid)', '42P01', 'track refuses an OID that is no table''s');
 SELECT raises($$SELECT track('by_oid', columns => '{k}')$$, 'ok', 'a column that cannot be followed can be left out');
 

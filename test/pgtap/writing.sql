@@ -106,7 +106,7 @@ SELECT emits('put /a=replica', 'put does not depend on session_replication_role'
 -- Storage
 
 CREATE FUNCTION toast_bytes() RETURNS bigint RETURN
-    (SELECT pg_relation_size(reltoastrelid) FROM pg_class WHERE oid = 'etcdwatch.history'::regclass);
+    (SELECT pg_relation_size(reltoastrelid) FROM pg_class WHERE oid = 'etcdwatch.stored_history'::regclass);
 SELECT toast_bytes() AS toast_before \gset
 SELECT count(put('/registry/pods/default/a-name-of-the-usual-length-' || i, value))
 FROM generate_series(1, 200) AS i,

@@ -14,7 +14,7 @@ my $node = start_node('main', conf => 'autovacuum = off');
 my $db = session($node);
 my $kept = session_in_new_database($node, 'kept');
 
-my $STORED_ROWS = 'SELECT (SELECT count(*) FROM history) + (SELECT count(*) FROM commits)';
+my $STORED_ROWS = q{SELECT count(*) FROM dump_rows() WHERE relation IN ('history', 'commits')};
 
 sub rewrite_keys
 {

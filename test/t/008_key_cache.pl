@@ -42,7 +42,7 @@ sub random_statement
 		"UPDATE t SET value = $value",
 		'TRUNCATE t',
 		'VACUUM FULL plain_keys',
-		'VACUUM plain_keys',
+		'VACUUM stored_plain_keys',
 	);
 
 	return rand() < 0.04 ? $rare[ rand @rare ] : $common[ rand @common ];

@@ -27,7 +27,7 @@ $bulk->query(
 
 # While the history grows under the commit, other writers go on, and are read.
 my $SIZE = q{SELECT sum(pg_relation_size(oid)) FROM pg_class
-			 WHERE relnamespace = 'etcdwatch'::regnamespace AND relkind = 'r'};
+			 WHERE relnamespace = 'etcdwatch'::regnamespace AND relkind = 'm'};
 my $size_before = $db->query($SIZE);
 my $follower = follower($db, '/small/');
 

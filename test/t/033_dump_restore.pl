@@ -57,7 +57,7 @@ sub restore_new
 
 # A parallel restore may create the parent's trigger, load a partition, and only then history.
 my @entries = split /\n/, (run_command([ 'pg_restore', '--list', "$scratch/custom" ]))[0];
-for my $late ('TABLE DATA public low', 'TABLE DATA etcdwatch history', 'TRIGGER public low')
+for my $late ('TABLE DATA public low', 'TABLE DATA etcdwatch dump', 'TRIGGER public low')
 {
 	my @postponed = grep { /$late / } @entries;
 

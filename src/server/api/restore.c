@@ -1,9 +1,10 @@
 /*
  * restore.c
- *	  What happens when SQL, and not our C code, writes to the extension's tables.
+ *	  The triggers that receive a dump, and the type that carries roles in one.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "commands/trigger.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
@@ -13,15 +14,15 @@
 #include "utils/syscache.h"
 #include "utils/varlena.h"
 
-#include "api/api.h"
+#include "api/seal.h"
 
+PG_FUNCTION_INFO_V1(etcdwatch_restore_row);
 PG_FUNCTION_INFO_V1(etcdwatch_notice_restore);
 PG_FUNCTION_INFO_V1(etcdwatch_filter_row);
 PG_FUNCTION_INFO_V1(etcdwatch_stored_role_in);
 PG_FUNCTION_INFO_V1(etcdwatch_stored_role_out);
 
-/* No role has this OID, and no name prints like this. */
-#define MISSING_ROLE ((Oid) 1)
+/* No name prints like this. */
 #define MISSING_ROLE_TEXT "?"
 
 static TriggerData *
@@ -37,25 +38,72 @@ trigger_data(FunctionCallInfo fcinfo)
  * A dump is being loaded.  The worker rests, so that no lease expires in a
  * half-restored database, until the next use begins an epoch.
  */
+void
+restore_announce(void)
+{
+	static FullTransactionId announced_in;
+	Space *space;
+
+	if (!shared_available() ||
+		FullTransactionIdEquals(announced_in, GetCurrentFullTransactionId()))
+		return;
+	space = store_is_uncommitted() ? space_find(store_require()) : space_current();
+
+	/* Again at commit, in case an epoch begins before these rows are visible. */
+	if (space)
+	{
+		space_mark_restoring(space);
+		intent_add((Intent){.kind = INTENT_RESTORE, .space = space});
+		announced_in = GetCurrentFullTransactionId();
+	}
+}
+
+static void
+take_in(Relation rel, TupleTableSlot *row)
+{
+	if (strcmp(RelationGetRelationName(rel), "dump") != 0)
+	{
+		intake_old_row(RelationGetRelationName(rel), row);
+		return;
+	}
+
+	slot_getallattrs(row);
+	if (row->tts_isnull[0] || row->tts_isnull[1])
+		ereport(ERROR, (errcode(ERRCODE_NOT_NULL_VIOLATION),
+						errmsg("dump holds a row without a relation or without fields")));
+	intake_fields(TextDatumGetCString(row->tts_values[0]),
+				  DatumGetArrayTypeP(row->tts_values[1]));
+}
+
+/* The table that the row was meant for stays empty. */
+Datum
+etcdwatch_restore_row(PG_FUNCTION_ARGS)
+{
+	TriggerData *data = trigger_data(fcinfo);
+
+	/* A publisher on 1.0 sends its storage, but a subscriber has a history of its own. */
+	if (IsLogicalWorker())
+		return PointerGetDatum(NULL);
+	if (!superuser() || !store_contains(RelationGetRelid(data->tg_relation)))
+		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+						errmsg("permission denied to restore the keys of etcdwatch"),
+						errhint("Restore as a superuser.")));
+
+	restore_announce();
+	take_in(data->tg_relation, data->tg_trigslot);
+	return PointerGetDatum(NULL);
+}
+
+/* The catalog of 1.0 restores straight into its tables, past this trigger and the next.
+ */
 Datum
 etcdwatch_notice_restore(PG_FUNCTION_ARGS)
 {
 	CacheInvalidateRelcache(trigger_data(fcinfo)->tg_relation);
-	if (IsLogicalWorker())
-		return PointerGetDatum(NULL);
-
-	restore_mark();
-	if (shared_available())
+	if (!IsLogicalWorker() && superuser())
 	{
-		Space *space =
-			store_is_uncommitted() ? space_find(store_require()) : space_current();
-
-		/* Again at commit, in case an epoch begins before these rows are visible. */
-		if (space)
-		{
-			space_mark_restoring(space);
-			intent_add((Intent){.kind = INTENT_RESTORE, .space = space});
-		}
+		(void) restore_join(false);
+		restore_announce();
 	}
 	return PointerGetDatum(NULL);
 }

@@ -15,6 +15,7 @@
 #include "utils/timestamp.h"
 
 #include "change/change.h"
+#include "store/dump.h"
 
 #define POLL_INTERVAL MILLISECONDS(2)
 #define PATIENCE_WITHOUT_SLOT SECONDS(3)
@@ -86,6 +87,7 @@ epoch_record(Space *space)
 	Commit newest;
 	int64 highest;
 	int64 trusted;
+	bool merged;
 	ListCell *cell;
 
 	while (!head_is_quiet(space))
@@ -101,6 +103,7 @@ epoch_record(Space *space)
 		highest = Max(highest, ((StoredLease *) lfirst(cell))->terms.serial);
 
 	start.commit.revision = head_draw(space, jump_target(now, highest, newest.time));
+	merged = restore_was_merged();
 	trusted = last_trusted(start.commit.revision);
 	start.commit.previous = commits_safe_point(NULL, trusted);
 	start.commit.settled = start.commit.revision;
@@ -108,6 +111,12 @@ epoch_record(Space *space)
 		Max(newest.superseded, commit_as_of(NULL, trusted).superseded);
 	start.commit.time = commit_time_after(newest.time, now);
 	epoch_write(&start.commit, start.commit.previous);
+	if (merged)
+	{
+		(void) floor_lock(true);
+		(void) floor_write(start.commit.revision);
+		start.floor = start.commit.revision;
+	}
 	PopActiveSnapshot();
 
 	injection_point("epoch-written");

@@ -9,6 +9,7 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
+#include "catalog/dependency.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_extension.h"
 #include "catalog/pg_proc.h"
@@ -26,21 +27,37 @@
 
 static const char *const catalog_names[] = {[CATALOG_1_0] = "1.0", [CATALOG_1_1] = "1.1"};
 
-static const char *const table_names[STORE_TABLE_COUNT] = {
-	[HISTORY] = "history",		   [COMMITS] = "commits",
-	[EPOCHS] = "epochs",		   [COMPACTIONS] = "compactions",
-	[PROGRESS] = "progress",	   [RESTORES] = "restores",
-	[PLAIN_KEYS] = "plain_keys",   [LEASES] = "granted_leases",
-	[LEASED_ROWS] = "leased_rows", [TRACKED_TABLES] = "tracked_tables",
-	[GENERATIONS] = "generations", [GRANTS] = "prefix_grants",
-	[CHANNELS] = "channels",
+#define COLUMN(number) (1U << (number))
+
+const TableDefinition table_definitions[STORE_TABLE_COUNT] = {
+	[HISTORY] = {"history", CATALOG_1_0, true,
+				 COLUMN(HISTORY_TICKET) | COLUMN(HISTORY_KEY)},
+	[COMMITS] = {"commits", CATALOG_1_0, true, COLUMN(COMMITS_REVISION)},
+	[EPOCHS] = {"epochs", CATALOG_1_0, true, COLUMN(EPOCHS_REVISION)},
+	[COMPACTIONS] = {"compactions", CATALOG_1_0, true, COLUMN(COMPACTIONS_REVISION)},
+	[PROGRESS] = {"progress", CATALOG_1_0},
+	[RESTORES] = {"restores", CATALOG_1_0},
+	[PLAIN_KEYS] = {"plain_keys", CATALOG_1_0, true, COLUMN(PLAIN_KEY)},
+	[LEASES] = {"granted_leases", CATALOG_1_0, true,
+				COLUMN(LEASES_ID) | COLUMN(LEASES_SERIAL) | COLUMN(LEASES_TTL) |
+					COLUMN(LEASES_OWNER)},
+	[LEASED_ROWS] = {"leased_rows", CATALOG_1_0, true,
+					 COLUMN(LEASED_LEASE) | COLUMN(LEASED_KEY)},
+	[TRACKED_TABLES] = {"tracked_tables", CATALOG_1_0, true,
+						COLUMN(TRACKED_PREFIX) | COLUMN(TRACKED_TABLE) |
+							COLUMN(TRACKED_COLUMNS) | COLUMN(TRACKED_KEY)},
+	[GENERATIONS] = {"generations", CATALOG_1_0, true,
+					 COLUMN(GENERATION_PREFIX) | COLUMN(GENERATION_BEGAN)},
+	[GRANTS] = {"prefix_grants", CATALOG_1_0, true,
+				COLUMN(GRANT_PREFIX) | COLUMN(GRANT_ROLE) | COLUMN(GRANT_TABLE) |
+					COLUMN(GRANT_WRITE)},
+	[CHANNELS] = {"channels", CATALOG_1_0, true,
+				  COLUMN(CHANNEL_NAME) | COLUMN(CHANNEL_PREFIX) | COLUMN(CHANNEL_OWNER)},
+	[UNRECONCILED] = {"unreconciled", CATALOG_1_1},
+	[BACKLOG] = {"backlog", CATALOG_1_1},
 };
 
-static const struct
-{
-	StoreTable table;
-	const char *name;
-} index_list[STORE_INDEX_COUNT] = {
+const IndexDefinition index_definitions[STORE_INDEX_COUNT] = {
 	[HISTORY_BY_TICKET] = {HISTORY, "history_pkey"},
 	[HISTORY_BY_KEY] = {HISTORY, "history_versions"},
 	[COMMITS_BY_REVISION] = {COMMITS, "commits_pkey"},
@@ -60,6 +77,8 @@ static const struct
 	[GENERATIONS_BY_AGE] = {GENERATIONS, "generations_by_age"},
 	[GRANTS_BY_PREFIX] = {GRANTS, "prefix_grants_pkey"},
 	[CHANNELS_BY_NAME] = {CHANNELS, "channels_pkey"},
+	[UNRECONCILED_BY_TABLE] = {UNRECONCILED, "unreconciled_pkey", CATALOG_1_1},
+	[BACKLOG_BY_TABLE] = {BACKLOG, "backlog_pkey", CATALOG_1_1},
 };
 
 static struct
@@ -145,6 +164,19 @@ look_up_extension(void)
 	return true;
 }
 
+/* Returns false if the catalog should have the relation, and lacks it. */
+static bool
+look_up_relation(const char *name, CatalogVersion since, Oid *relid)
+{
+	char stored[NAMEDATALEN];
+
+	snprintf(stored, sizeof(stored), "%s%s",
+			 installed.catalog == CATALOG_1_0 ? "" : STORED_PREFIX, name);
+	*relid = since <= installed.catalog ? get_relname_relid(stored, installed.schema)
+										: InvalidOid;
+	return OidIsValid(*relid) || since > installed.catalog;
+}
+
 static bool
 look_up_relations(void)
 {
@@ -153,9 +185,10 @@ look_up_relations(void)
 
 	for (int i = 0; i < STORE_TABLE_COUNT; i++)
 	{
-		Oid relid = get_relname_relid(table_names[i], installed.schema);
+		Oid relid;
 
-		if (!OidIsValid(relid))
+		if (!look_up_relation(table_definitions[i].name, table_definitions[i].since,
+							  &relid))
 			return false;
 		if (relid != installed.tables[i])
 			versions[i] = ++invalidations;
@@ -163,8 +196,8 @@ look_up_relations(void)
 	}
 	for (int i = 0; i < STORE_INDEX_COUNT; i++)
 	{
-		installed.indexes[i] = get_relname_relid(index_list[i].name, installed.schema);
-		if (!OidIsValid(installed.indexes[i]))
+		if (!look_up_relation(index_definitions[i].name, index_definitions[i].since,
+							  &installed.indexes[i]))
 			return false;
 	}
 	return true;
@@ -178,7 +211,8 @@ store_extension(void)
 	{
 		uint64 before = invalidations;
 
-		if (!look_up_relations())
+		/* An update that commits meanwhile can make it fail. */
+		if (!look_up_relations() && before == invalidations)
 			return InvalidOid;
 		installed.valid = before == invalidations;
 	}
@@ -251,6 +285,12 @@ store_try_pin(void)
 Relation
 store_open(StoreTable table, LOCKMODE mode)
 {
+	/* The update locks the pin first, and all else after it. */
+	if (store_catalog() == CATALOG_1_0)
+	{
+		(void) store_try_pin();
+		store_require_catalog(table_definitions[table].since, "this feature");
+	}
 	(void) try_lock_table(table, mode);
 	return table_open(store_table_oid(table), NoLock);
 }
@@ -258,7 +298,7 @@ store_open(StoreTable table, LOCKMODE mode)
 Relation
 store_open_table_of(StoreIndex index, LOCKMODE mode)
 {
-	return store_open(index_list[index].table, mode);
+	return store_open(index_definitions[index].table, mode);
 }
 
 /* The index's table must be locked. */
@@ -289,15 +329,55 @@ store_capture_function(void)
 						   ObjectIdGetDatum(installed.schema));
 }
 
+Oid
+store_schema(void)
+{
+	(void) store_require();
+	return installed.schema;
+}
+
+/* Is this any relation of the extension? */
 bool
 store_contains(Oid relid)
 {
+	return getExtensionOfObject(RelationRelationId, relid) == store_require();
+}
+
+/* Is this a relation that holds our rows, or an index that we need? */
+bool
+store_is_storage(Oid relid)
+{
+	if (!OidIsValid(relid) || !OidIsValid(store_extension()))
+		return false;
 	for (int i = 0; i < STORE_TABLE_COUNT; i++)
 	{
-		if (relid == store_table_oid(i))
+		if (relid == installed.tables[i])
+			return true;
+	}
+	for (int i = 0; i < STORE_INDEX_COUNT; i++)
+	{
+		if (relid == installed.indexes[i])
 			return true;
 	}
 	return false;
+}
+
+/* The relations that hold our rows, from zero; invalid after the last. */
+Oid
+store_storage(int number)
+{
+	return number < STORE_TABLE_COUNT ? store_table_oid(number) : InvalidOid;
+}
+
+/* STORE_TABLE_COUNT if there is none of that name. */
+StoreTable
+store_table_named(const char *name)
+{
+	StoreTable table = 0;
+
+	while (table < STORE_TABLE_COUNT && strcmp(table_definitions[table].name, name) != 0)
+		table++;
+	return table;
 }
 
 /* Make all backends, this one too, drop what they have cached of a table. */

@@ -9,7 +9,7 @@
 #ifndef ETCDWATCH_RELATIONS_H
 #define ETCDWATCH_RELATIONS_H
 
-#include "store/store.h"
+#include "store/dump.h"
 
 typedef enum StoreTable
 {
@@ -26,6 +26,8 @@ typedef enum StoreTable
 	GENERATIONS,
 	GRANTS,
 	CHANNELS,
+	UNRECONCILED,
+	BACKLOG,
 	STORE_TABLE_COUNT
 } StoreTable;
 
@@ -50,33 +52,66 @@ typedef enum StoreIndex
 	GENERATIONS_BY_AGE,
 	GRANTS_BY_PREFIX,
 	CHANNELS_BY_NAME,
+	UNRECONCILED_BY_TABLE,
+	BACKLOG_BY_TABLE,
 	STORE_INDEX_COUNT
 } StoreIndex;
 
-/* Columns, as in the install script, from zero. */
+/* Columns, as in sql/parts/10-storage.sql, from zero.  Those that a catalog lacks are
+ * NULL. */
 /* clang-format off */
 enum { HISTORY_TICKET, HISTORY_VERSION, HISTORY_CREATE_REVISION, HISTORY_LEASE,
 	   HISTORY_REPLACES, HISTORY_COMMIT, HISTORY_KEY = HISTORY_COMMIT + 4, HISTORY_VALUE };
 enum { COMMITS_REVISION, COMMITS_TICKET, COMMITS_ROWS_LEFT, COMMITS_COMMIT };
 enum { COMMIT_PREVIOUS, COMMIT_SETTLED, COMMIT_SUPERSEDED, COMMIT_TIME }; /* in both */
 enum { EPOCHS_REVISION, EPOCHS_SAFE_POINT };
-enum { COMPACTIONS_REVISION, COMPACTIONS_SUPERSEDED, COMPACTIONS_TIME };
+enum { COMPACTIONS_REVISION, COMPACTIONS_SUPERSEDED, COMPACTIONS_TIME,
+	   COMPACTIONS_EVENTS_KEPT };
 enum { PROGRESS_ID, PROGRESS_SETTLED, PROGRESS_RECLAIMED, PROGRESS_BYTES,
 	   PROGRESS_FIRST_EPOCH, PROGRESS_KEY };
-enum { RESTORES_XID };
+enum { RESTORES_XID, RESTORES_MERGED_FROM };
+enum { UNRECONCILED_TABLE };
 enum { PLAIN_LEASE, PLAIN_TOKEN, PLAIN_KEY };
 enum { LEASES_ID, LEASES_SERIAL, LEASES_TTL, LEASES_EXPIRES_BY, LEASES_OWNER, LEASES_ERROR };
 enum { LEASED_LEASE, LEASED_KEY };
-enum { TRACKED_PREFIX, TRACKED_TABLE, TRACKED_COLUMNS, TRACKED_KEY, TRACKED_LEASE };
+enum { TRACKED_PREFIX, TRACKED_TABLE, TRACKED_COLUMNS, TRACKED_KEY, TRACKED_LEASE,
+	   TRACKED_FOLLOWS, TRACKED_EXCLUDED, TRACKED_BACKLOG_PAGES };
+enum { BACKLOG_TABLE, BACKLOG_MEMBER, BACKLOG_FIRST, BACKLOG_PAST, BACKLOG_FILE,
+	   BACKLOG_ERROR };
 enum { GENERATION_PREFIX, GENERATION_BEGAN, GENERATION_TABLE, GENERATION_COLUMNS,
-	   GENERATION_SELECTORS, GENERATION_GRANTEES };
+	   GENERATION_SELECTORS, GENERATION_GRANTEES, GENERATION_READERS,
+	   GENERATION_READER_PREFIXES };
 enum { GRANT_PREFIX, GRANT_ROLE, GRANT_TABLE, GRANT_WRITE };
 enum { CHANNEL_NAME, CHANNEL_PREFIX, CHANNEL_OWNER };
 /* clang-format on */
 
 #define MAX_COLUMNS (HISTORY_VALUE + 1)
 
-/* relations.c */
+/* What history_versions has after the key. */
+#define STAMP(ticket, is_delete) (2 * (ticket) + (is_delete))
+
+/* relations.c.  The storage has these names, after STORED_PREFIX from 1.1 on. */
+#define STORED_PREFIX "stored_"
+
+typedef struct TableDefinition
+{
+	const char *name;
+	CatalogVersion since;
+	bool dumped;
+	uint32 required; /* a bit for each column that a dump must not leave NULL */
+} TableDefinition;
+
+typedef struct IndexDefinition
+{
+	StoreTable table;
+	const char *name;
+	CatalogVersion since;
+} IndexDefinition;
+
+extern const TableDefinition table_definitions[STORE_TABLE_COUNT];
+extern const IndexDefinition index_definitions[STORE_INDEX_COUNT];
+
+extern StoreTable store_table_named(const char *name);
 extern Oid store_table_oid(StoreTable table);
 extern Relation store_open(StoreTable table, LOCKMODE mode);
 extern Relation store_open_table_of(StoreIndex index, LOCKMODE mode);
@@ -194,7 +229,7 @@ static inline bool
 scan_is_null(StoreScan *scan, int column)
 {
 	slot_getallattrs(scan->slot);
-	return scan->slot->tts_isnull[column];
+	return column >= scan->slot->tts_nvalid || scan->slot->tts_isnull[column];
 }
 
 static inline Datum
@@ -214,6 +249,10 @@ scan_oid(StoreScan *scan, int column)
 {
 	return DatumGetObjectId(scan_datum(scan, column));
 }
+
+/* fields.c */
+extern char *field_print(Oid type, Datum value);
+extern bool field_parse(Oid type, char *field, Datum *value);
 
 /* revisions.c */
 extern bool revisions_find_replaced(RevisionScan *revisions, const Event *event);

@@ -154,6 +154,14 @@ may_read_all_of(Generation *generation)
 	return generation->readable;
 }
 
+/* May the caller read every key of a generation? */
+bool
+rights_may_read_generation(Generation *generation)
+{
+	request++;
+	return may_read_all_of(generation);
+}
+
 static bool
 may_read_range_of(const ReadRights *rights, Generation *generation, const KeyRange *range)
 {

@@ -20,25 +20,38 @@
 
 #include "store/relations.h"
 
-/* Our one expression is also in the copy that REINDEX CONCURRENTLY builds. */
+static bool
+is_copy_of(Relation index, StoreIndex original)
+{
+	Relation ours = index_open(store_index_oid(original), AccessShareLock);
+	bool same =
+		ours->rd_index->indkey.values[0] == index->rd_index->indkey.values[0] &&
+		equal(RelationGetIndexExpressions(index), RelationGetIndexExpressions(ours)) &&
+		equal(RelationGetIndexPredicate(index), RelationGetIndexPredicate(ours));
+
+	index_close(ours, AccessShareLock);
+	return same;
+}
+
+/*
+ * index_row() knows our one expression and our one predicate.  They are also in
+ * the copies that REINDEX CONCURRENTLY builds.
+ */
 static bool
 can_maintain(Relation index)
 {
-	Relation ours;
-	bool same;
+	Oid table = index->rd_index->indrelid;
+	StoreIndex ours =
+		table == store_table_oid(HISTORY) ? HISTORY_BY_KEY : PLAIN_KEYS_BY_LEASE;
 
 	if (index->rd_rel->relam != BTREE_AM_OID)
 		return false;
-	if (RelationGetRelid(index) == store_index_oid(HISTORY_BY_KEY) ||
-		heap_attisnull(index->rd_indextuple, Anum_pg_index_indexprs, NULL))
+	if (RelationGetRelid(index) == store_index_oid(ours) ||
+		(heap_attisnull(index->rd_indextuple, Anum_pg_index_indexprs, NULL) &&
+		 heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL)))
 		return true;
-	if (index->rd_index->indrelid != store_table_oid(HISTORY))
-		return false;
-
-	ours = index_open(store_index_oid(HISTORY_BY_KEY), AccessShareLock);
-	same = equal(RelationGetIndexExpressions(index), RelationGetIndexExpressions(ours));
-	index_close(ours, NoLock);
-	return same;
+	return table == store_table_oid(index_definitions[ours].table) &&
+		   is_copy_of(index, ours);
 }
 
 static void
@@ -95,7 +108,7 @@ writer_close(RowWriter *writer)
 	table_close(writer->table, NoLock);
 }
 
-/* Returns false if "check" is set and another row may have the same primary key. */
+/* Returns false if "check" is set and another row may have the same unique key. */
 static bool
 index_row(RowWriter *writer, const Row *row, ItemPointer tid, bool check)
 {
@@ -106,7 +119,7 @@ index_row(RowWriter *writer, const Row *row, ItemPointer tid, bool check)
 	{
 		Relation index = lfirst(cell);
 		Form_pg_index form = index->rd_index;
-		bool checked = check && form->indisprimary;
+		bool checked = check && form->indisunique;
 		Datum values[INDEX_MAX_KEYS];
 		bool nulls[INDEX_MAX_KEYS] = {0};
 
@@ -192,7 +205,7 @@ row_insert(StoreTable table, const Row *row)
 }
 
 /*
- * Insert a row unless its primary key is taken, even by an open transaction.
+ * Insert a row unless a unique key of it is taken, even by an open transaction.
  * Never waits.  As in ON CONFLICT, a row that loses vanishes at once.
  * If "place" is given, it tells where the row went.
  */

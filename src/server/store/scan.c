@@ -86,7 +86,11 @@ comparison(Oid type, StrategyNumber strategy)
 										   F_INT8GT};
 	static const RegProcedure of_text[] = {F_TEXT_PATTERN_LT, F_TEXT_PATTERN_LE, F_TEXTEQ,
 										   F_TEXT_PATTERN_GE, F_TEXT_PATTERN_GT};
+	static const RegProcedure of_bytea[] = {F_BYTEALT, F_BYTEALE, F_BYTEAEQ, F_BYTEAGE,
+											F_BYTEAGT};
 
+	if (type == BYTEAOID)
+		return of_bytea[strategy - 1];
 	if (type == OIDOID)
 	{
 		Assert(strategy == BTEqualStrategyNumber);
@@ -382,8 +386,10 @@ scan_end(StoreScan *scan)
 		ReleaseBuffer(scan->visibility_map);
 	if (scan->snapshot)
 		UnregisterSnapshot(scan->snapshot);
+
+	/* Kept, the lock would deadlock our next write with a REINDEX that waits for it. */
 	if (scan->index)
-		index_close(scan->index, NoLock);
+		index_close(scan->index, AccessShareLock);
 	table_close(scan->table, NoLock);
 }
 

@@ -95,6 +95,7 @@ extern ReadRights rights_to_read(const KeyRange *range, int64 since);
 extern void rights_check_version(const ReadRights *rights, text *key, int64 revision);
 extern void rights_to_write(const KeyRange *range);
 extern bool rights_may_read_table(const TrackedTable *table);
+extern bool rights_may_read_generation(Generation *generation);
 extern bool rights_own_database(void);
 
 #endif

@@ -1,2 +1,0 @@
-/* Makes every backend look at the catalog again. */
-ALTER TABLE progress SET (vacuum_truncate = off);

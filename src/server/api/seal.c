@@ -1,0 +1,148 @@
+/*
+ * seal.c
+ *	  Refuses what PostgreSQL would still let a command do to the storage.
+ *
+ * As materialized views, its relations are closed to writes, TRUNCATE and
+ * triggers.  What remains is REFRESH, DDL, and reading those that views need.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "catalog/pg_authid.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "parser/parse_relation.h"
+#include "utils/lsyscache.h"
+
+#include "api/seal.h"
+
+PG_FUNCTION_INFO_V1(etcdwatch_sealed);
+
+static ExecutorCheckPerms_hook_type next_check_permissions;
+
+Datum
+etcdwatch_sealed(PG_FUNCTION_ARGS)
+{
+	ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
+					errmsg("cannot refresh the storage of etcdwatch")));
+}
+
+static void
+refuse_on(RangeVar *relation, const char *action)
+{
+	if (store_is_storage(RangeVarGetRelid(relation, NoLock, true)))
+		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
+						errmsg("cannot %s \"%s\"", action, relation->relname),
+						errdetail("It is part of the storage of etcdwatch.")));
+}
+
+/* These change where and how rows are kept, and neither the rows nor who sees them. */
+static bool
+only_tunes(List *commands)
+{
+	ListCell *cell;
+
+	foreach(cell, commands)
+	{
+		AlterTableType type = lfirst_node(AlterTableCmd, cell)->subtype;
+
+		if (type != AT_SetRelOptions && type != AT_ResetRelOptions &&
+			type != AT_SetTableSpace && type != AT_SetCompression &&
+			type != AT_ChangeOwner)
+			return false;
+	}
+	return true;
+}
+
+static void
+check_alter(AlterTableStmt *statement)
+{
+	/* pg_restore --disable-triggers alters the tables of 1.0. */
+	if (!only_tunes(statement->cmds) && OidIsValid(store_extension()) &&
+		store_catalog() != CATALOG_1_0)
+		refuse_on(statement->relation, "alter");
+}
+
+static void
+check_rename(RenameStmt *statement)
+{
+	if (statement->relation)
+		refuse_on(statement->relation, "rename");
+	else if (statement->renameType == OBJECT_SCHEMA && OidIsValid(store_extension()) &&
+			 get_namespace_oid(statement->subname, true) == store_schema())
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("cannot rename schema \"%s\"", statement->subname),
+			 errdetail("Clients and dumps find extension \"etcdwatch\" by that name.")));
+}
+
+static void
+check_drop(DropStmt *statement)
+{
+	ListCell *cell;
+
+	if (statement->removeType != OBJECT_INDEX)
+		return;
+	foreach(cell, statement->objects)
+		refuse_on(makeRangeVarFromNameList(lfirst(cell)), "drop");
+}
+
+static void
+check_statistics(CreateStatsStmt *statement)
+{
+	if (IsA(linitial(statement->relations), RangeVar))
+		refuse_on(linitial(statement->relations), "create statistics on");
+}
+
+/* Call this before a utility statement runs. */
+void
+seal_check(Node *parsed)
+{
+	if (IsA(parsed, RefreshMatViewStmt))
+		refuse_on(((RefreshMatViewStmt *) parsed)->relation, "refresh");
+	else if (IsA(parsed, IndexStmt))
+		refuse_on(((IndexStmt *) parsed)->relation, "create an index on");
+	else if (IsA(parsed, CreateTrigStmt))
+		refuse_on(((CreateTrigStmt *) parsed)->relation, "create a trigger on");
+	else if (IsA(parsed, CreateStatsStmt))
+		check_statistics((CreateStatsStmt *) parsed);
+	else if (IsA(parsed, AlterTableStmt))
+		check_alter((AlterTableStmt *) parsed);
+	else if (IsA(parsed, RenameStmt))
+		check_rename((RenameStmt *) parsed);
+	else if (IsA(parsed, DropStmt))
+		check_drop((DropStmt *) parsed);
+}
+
+/* pg_read_all_data would read past the views, which read as the storage's owner. */
+static bool
+check_permissions(CHECK_PERMISSIONS_PARAMETERS)
+{
+	ListCell *cell;
+
+	foreach(cell, range_table)
+	{
+		RangeTblEntry *entry = lfirst(cell);
+		Oid reader;
+
+		if (entry->rtekind != RTE_RELATION || entry->relkind != RELKIND_MATVIEW ||
+			!store_is_storage(entry->relid))
+			continue;
+		reader = entry_checked_as(entry);
+		if (owns_table(entry->relid, OidIsValid(reader) ? reader : GetUserId()))
+			continue;
+		if (report)
+			aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_MATVIEW, get_rel_name(entry->relid));
+		return false;
+	}
+	return next_check_permissions == NULL ||
+		   next_check_permissions(CHECK_PERMISSIONS_ARGUMENTS);
+}
+
+void
+seal_init(void)
+{
+	next_check_permissions = ExecutorCheckPerms_hook;
+	ExecutorCheckPerms_hook = check_permissions;
+}

@@ -1,0 +1,161 @@
+/*
+ * restores.c
+ *	  What a restore leaves for the first use to finish.
+ *
+ * Each restoring transaction leaves a mark of its own, so that a parallel
+ * restore does not wait.  The next epoch takes the marks, and lists the tracked
+ * tables as unreconciled until their rows have been compared with their keys.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+
+#include "store/relations.h"
+
+static bool
+has_rows(StoreIndex index)
+{
+	StoreScan scan;
+	bool found;
+
+	scan_begin(&scan, index, AccessShareLock, NULL);
+	found = scan_next(&scan);
+	scan_end(&scan);
+	return found;
+}
+
+/* Returns false if there is no mark. */
+static bool
+read_last_mark(int64 *merged_from)
+{
+	StoreScan scan;
+	bool found;
+
+	scan_begin(&scan, RESTORES_BY_XID, AccessShareLock, NULL);
+	scan.direction = BackwardScanDirection;
+	found = scan_next(&scan);
+	*merged_from = found ? scan_int(&scan, RESTORES_MERGED_FROM) : 0;
+	scan_end(&scan);
+	return found;
+}
+
+static void
+write_mark(int64 xid, int64 merged_from)
+{
+	Row row = {0};
+	StoreScan scan;
+
+	row_set_int(&row, RESTORES_XID, xid);
+	row_set_int(&row, RESTORES_MERGED_FROM, merged_from);
+	scan_begin(&scan, RESTORES_BY_XID, RowExclusiveLock, NULL);
+	scan_where_int(&scan, 0, BTEqualStrategyNumber, xid);
+	if (scan_next(&scan))
+		scan_update(&scan, &row);
+	else
+		row_insert(RESTORES, &row);
+	scan_end(&scan);
+}
+
+/*
+ * Mark this transaction as part of a restore.  Returns zero if the dump's history
+ * can become ours.  If we had one already, the two are merged, and the result is
+ * a number that tells this dump from any other.
+ */
+int64
+restore_join(bool new_dump)
+{
+	static int64 marked_xid = 0;
+	static int64 merged_from;
+	int64 xid = (int64) U64FromFullTransactionId(GetCurrentFullTransactionId());
+
+	if (xid == marked_xid && !new_dump)
+		return merged_from;
+	if (!read_last_mark(&merged_from) || new_dump)
+		merged_from =
+			has_rows(HISTORY_BY_TICKET) || has_rows(GENERATIONS_BY_AGE) ? xid : 0;
+	write_mark(xid, merged_from);
+	marked_xid = xid;
+	return merged_from;
+}
+
+/* Has the store gone unused since it was created, or since a dump was loaded? */
+bool
+restore_is_underway(void)
+{
+	return has_rows(RESTORES_BY_XID) || progress_read(NULL).first_epoch == 0;
+}
+
+/* Call this before restore_take_marks(). */
+bool
+restore_was_merged(void)
+{
+	StoreScan scan;
+	bool merged = false;
+
+	scan_begin(&scan, RESTORES_BY_XID, AccessShareLock, NULL);
+	while (!merged && scan_next(&scan))
+		merged = !scan_is_null(&scan, RESTORES_MERGED_FROM);
+	scan_end(&scan);
+	return merged;
+}
+
+/* InvalidOid stands for the prefixes whose tables have not arrived. */
+void
+unreconciled_add(Oid relid)
+{
+	Row row = {0};
+
+	row_set(&row, UNRECONCILED_TABLE, ObjectIdGetDatum(relid));
+	if (row_try_insert(UNRECONCILED, &row, NULL))
+		store_announce_change(UNRECONCILED);
+}
+
+void
+unreconciled_add_all(void)
+{
+	ListCell *cell;
+
+	unreconciled_add(InvalidOid);
+	foreach(cell, tracked_read_all())
+		unreconciled_add(((TrackedTable *) lfirst(cell))->relid);
+}
+
+void
+unreconciled_remove(Oid relid)
+{
+	StoreScan scan;
+
+	scan_begin_dirty(&scan, UNRECONCILED_BY_TABLE, RowExclusiveLock);
+	scan_where(&scan, 0, BTEqualStrategyNumber, ObjectIdGetDatum(relid));
+	if (scan_claim(&scan, true) == ROW_FOUND)
+	{
+		scan_delete(&scan);
+		store_announce_change(UNRECONCILED);
+	}
+	scan_end(&scan);
+}
+
+List *
+unreconciled_read_all(void)
+{
+	List *tables = NIL;
+	StoreScan scan;
+
+	if (store_catalog() == CATALOG_1_0)
+		return NIL;
+	scan_begin(&scan, UNRECONCILED_BY_TABLE, AccessShareLock, NULL);
+	while (scan_next(&scan))
+		tables = lappend_oid(tables, scan_oid(&scan, UNRECONCILED_TABLE));
+	scan_end(&scan);
+	return tables;
+}
+
+bool
+unreconciled_has(Oid relid)
+{
+	static TableCache cache;
+
+	return store_catalog() != CATALOG_1_0 &&
+		   list_member_oid(store_cached(&cache, UNRECONCILED, unreconciled_read_all),
+						   relid);
+}
