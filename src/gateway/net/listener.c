@@ -243,9 +243,35 @@ listen_on_url(const char *text)
 	return problem;
 }
 
+/* With the address and the port as they turned out, since a URL may give port 0. */
+static void
+announce(const Listener *listener)
+{
+	const char *tls = listener->url.is_tls ? "s" : "";
+	struct sockaddr_storage address = {0};
+	socklen_t length = sizeof(address);
+	Url bound = listener->url;
+
+	if (bound.is_unix)
+	{
+		log_info("listening on unix%s://%s", tls, bound.host);
+		return;
+	}
+	getsockname(evconnlistener_get_fd(listener->acceptor), (struct sockaddr *) &address,
+				&length);
+	getnameinfo((struct sockaddr *) &address, length, bound.host, sizeof(bound.host),
+				bound.port, sizeof(bound.port), NI_NUMERICHOST | NI_NUMERICSERV);
+	if (address.ss_family == AF_INET6)
+		log_info("listening on http%s://[%s]:%s", tls, bound.host, bound.port);
+	else
+		log_info("listening on http%s://%s:%s", tls, bound.host, bound.port);
+}
+
 bool
 listeners_open(void)
 {
+	Listener *listener;
+
 	for (char **url = settings.listen_client_urls; *url != NULL; url++)
 	{
 		const char *problem = listen_on_url(*url);
@@ -256,8 +282,10 @@ listeners_open(void)
 			return false;
 		}
 	}
-	for (char **url = settings.listen_client_urls; *url != NULL; url++)
-		log_info("listening on %s", *url);
+	SLIST_FOREACH(listener, &all, among_all)
+	{
+		announce(listener);
+	}
 	return true;
 }
 

@@ -150,6 +150,16 @@ sub etcdctl
 	return run_program($self->etcdctl_command(@arguments));
 }
 
+# Runs a script of test/gateway/ against it, with as many open files as the system allows.
+sub run_python
+{
+	my ($self, $script, @arguments) = @_;
+	local @ENV{qw(GATEWAY_PORT GATEWAY_PID GATEWAY_DATABASE)} = @$self{qw(port pid dbname)};
+
+	return run_program('bash', '-c', 'ulimit -n hard; exec /usr/bin/python3 -B "$@"',
+		'python3', "test/gateway/$script", @arguments);
+}
+
 # A gateway that crashed, or in which a sanitizer found a leak, fails the test.
 END
 {
