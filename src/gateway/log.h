@@ -7,7 +7,7 @@
 
 #include <stdbool.h>
 
-#define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, format_at + 1)))
+#define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
 /* Takes "debug", "info", "warn" or "error", and logs from that level up. */
 extern bool log_set_level(const char *name);
