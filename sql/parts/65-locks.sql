@@ -20,3 +20,11 @@ COMMENT ON FUNCTION holder IS 'who holds a lock';
 CREATE OR REPLACE FUNCTION fence(name text, token bigint) RETURNS boolean
     AS 'MODULE_PATHNAME', 'etcdwatch_fence' LANGUAGE C;
 COMMENT ON FUNCTION fence IS 'let this transaction commit only while a token holds a lock';
+
+CREATE OR REPLACE FUNCTION list_locks()
+    RETURNS TABLE (name text, token bigint, lease bigint, owner regrole, waiters integer[])
+    AS 'MODULE_PATHNAME', 'etcdwatch_list_locks' LANGUAGE C ROWS 100;
+COMMENT ON FUNCTION list_locks IS 'internal: the rows of the locks view';
+
+CREATE OR REPLACE VIEW locks AS SELECT * FROM list_locks();
+COMMENT ON VIEW locks IS 'the locks that the current role''s roles hold or wait for; all, for pg_monitor';

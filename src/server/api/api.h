@@ -31,6 +31,7 @@ extern text *arg_sought_key(FunctionCallInfo fcinfo, int n, const char *name);
 extern text *arg_prefix(FunctionCallInfo fcinfo, int n, const char *name);
 extern text *arg_bound(FunctionCallInfo fcinfo, int n, const char *name);
 extern text *arg_optional_bound(FunctionCallInfo fcinfo, int n);
+extern List *arg_prefixes(FunctionCallInfo fcinfo, int n);
 extern bool arg_lists_ranges(FunctionCallInfo fcinfo, int n);
 extern KeySet arg_key_set(FunctionCallInfo fcinfo, int n, const KeyRange *within);
 extern text *arg_value(FunctionCallInfo fcinfo, int n, const text *key);
@@ -42,6 +43,7 @@ extern int64 arg_timeout(FunctionCallInfo fcinfo, int n);
 extern void call_keep_heap(void);
 extern void call_begin_write(const char *function);
 extern Space *call_begin_key_write(const char *function, const KeyRange *range);
+extern bool may_monitor(Oid role);
 extern Datum interval_datum(int64 microseconds);
 
 /* Most functions come in two forms, which differ only in what they may return. */

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/detoast.h"
+#include "catalog/pg_authid.h"
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/timestamp.h"
@@ -12,6 +13,7 @@
 #include "api/api.h"
 
 #define MAX_RANGES 100000
+#define MAX_STORED_PREFIXES 1000
 
 void
 arg_require(FunctionCallInfo fcinfo, int n, const char *name)
@@ -72,6 +74,29 @@ arg_bounds(FunctionCallInfo fcinfo, int n, const char *name, bool may_be_null)
 		bounds = lappend(bounds, isnull ? NULL : DatumGetTextPP(element));
 	}
 	return bounds;
+}
+
+/* Prefixes that are to be stored, of which there is at least one. */
+List *
+arg_prefixes(FunctionCallInfo fcinfo, int n)
+{
+	List *prefixes;
+	ListCell *cell;
+
+	arg_require(fcinfo, n, "prefixes");
+	prefixes = arg_bounds(fcinfo, n, "prefixes", false);
+	if (prefixes == NIL)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("argument \"prefixes\" must not be empty"),
+						errhint("The prefix '' covers all keys.")));
+	if (list_length(prefixes) > MAX_STORED_PREFIXES)
+		ereport(ERROR,
+				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("too many prefixes"),
+				 errdetail("There are %d, and the limit is %d.", list_length(prefixes),
+						   MAX_STORED_PREFIXES)));
+	foreach(cell, prefixes)
+		key_check_size(text_size(lfirst(cell)));
+	return prefixes;
 }
 
 /* Is any of prefixes, from_keys and to_keys given, which are arguments from "n" on? */
@@ -223,6 +248,14 @@ call_begin_key_write(const char *function, const KeyRange *range)
 	space = space_ready();
 	rights_to_write(range);
 	return space;
+}
+
+/* May the caller see what a role does, as in pg_stat_activity? */
+bool
+may_monitor(Oid role)
+{
+	return has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS) ||
+		   has_privs_of_role(GetUserId(), role);
 }
 
 Datum

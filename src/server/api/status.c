@@ -8,8 +8,6 @@
 #include "postgres.h"
 
 #include "access/xlog.h"
-#include "catalog/pg_authid.h"
-#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
@@ -78,7 +76,6 @@ Datum
 etcdwatch_list_watchers(PG_FUNCTION_ARGS)
 {
 	Space *space = space_current();
-	bool sees_all = has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
 	ResultSet result;
 	ListCell *cell;
 
@@ -87,7 +84,7 @@ etcdwatch_list_watchers(PG_FUNCTION_ARGS)
 	{
 		WatcherInfo *watcher = lfirst(cell);
 
-		if (!sees_all && !has_privs_of_role(GetUserId(), watcher->role))
+		if (!may_monitor(watcher->role))
 			continue;
 		result_add(&result, Int32GetDatum(watcher->pid), false);
 		result_add_text(&result, cstring_to_text(key_shown(watcher->prefix)));

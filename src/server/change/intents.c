@@ -138,6 +138,8 @@ carry_out(const Intent *intent)
 		case INTENT_END_LEASE:
 			deadline_forget(space, intent->lease.id, intent->lease.serial);
 			queue_wake_lease(space, intent->lease.id);
+			if (IsBackgroundWorker)
+				pg_atomic_fetch_add_u64(&space->expiries, 1);
 			break;
 		case INTENT_COMPACT:
 			head_raise_floor(space, intent->floor);

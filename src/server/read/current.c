@@ -107,7 +107,7 @@ read_check_usable(const ReadPoint *point, int64 revision, int64 oldest_needed)
 	if (compacted || usable != revision)
 		ereport(
 			ERROR,
-			(errcode(ERRCODE_REVISION_GONE),
+			(errcode_revision_gone(),
 			 compacted ? errmsg("revision %lld has been compacted", (long long) revision)
 					   : errmsg("revision %lld may belong to history that was lost",
 								(long long) revision),

@@ -63,6 +63,19 @@ head_is_quiet(Space *space)
 	return quiet;
 }
 
+/* When the oldest revision in flight was numbered; zero if there is none. */
+TimestampTz
+head_held_since(Space *space)
+{
+	TimestampTz since = 0;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	if (!dlist_is_empty(&space->in_flight))
+		since = dlist_head_element(Process, in_flight, &space->in_flight)->numbered_at;
+	LWLockRelease(shared->lock);
+	return since;
+}
+
 /* Open the space at a stored epoch, unless a restore has come in between. */
 bool
 head_begin_epoch(Space *space, uint32 restores, const Commit *epoch, int64 floor,
@@ -137,6 +150,7 @@ head_number(Space *space, const EventSet *set, Commit *commit)
 	pg_atomic_write_u64(&space->superseded, commit->superseded);
 
 	process->revision = commit->revision;
+	process->numbered_at = now;
 	process->committed_behind = 0;
 	dlist_push_tail(&space->in_flight, &process->in_flight);
 	mine.space = space;
@@ -183,6 +197,7 @@ head_finish(bool committed)
 	{
 		raise_to(&space->committed, process->revision);
 		space->recorded = Max(space->recorded, mine.settled);
+		pg_atomic_write_u64(&space->commits, pg_atomic_read_u64(&space->commits) + 1);
 		queues_notice(space, mine.set);
 	}
 	else

@@ -34,6 +34,7 @@ typedef struct Process
 	/* In a space's list of revisions in flight. */
 	dlist_node in_flight;
 	int64 revision;
+	TimestampTz numbered_at;
 	int64 committed_behind; /* highest commit between this one and the next */
 
 	Oid suspends; /* no worker may connect to this database */

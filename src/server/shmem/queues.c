@@ -141,3 +141,29 @@ queue_wake_lease(Space *space, int64 lease)
 	}
 	unlock_and_wake();
 }
+
+/* A LockClaim for each call that waits in this space. */
+List *
+queue_waiters(Space *space)
+{
+	List *claims = NIL;
+	dlist_iter iter;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	dlist_foreach(iter, &shared->contenders)
+	{
+		Process *process = dlist_container(Process, waiting, iter.cur);
+		LockClaim *claim;
+
+		if (process->space_id != space->id)
+			continue;
+		claim = palloc(sizeof(LockClaim));
+		*claim = (LockClaim){.name = text_copy(&process->name.value),
+							 .lease = process->queue_lease,
+							 .pid = process->proc->pid,
+							 .position = list_length(claims) + 1};
+		claims = lappend(claims, claim);
+	}
+	LWLockRelease(shared->lock);
+	return claims;
+}

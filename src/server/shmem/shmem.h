@@ -101,6 +101,10 @@ struct Space
 	bool announced_partly; /* the revision after that, up to this key */
 	SHARED_TEXT(MAX_KEY_BYTES) announced_key;
 
+	/* For the status view. */
+	pg_atomic_uint64 commits;
+	pg_atomic_uint64 expiries;
+	pg_atomic_uint64 revisions_gone;
 	pg_atomic_uint64 events_scanned;
 	pg_atomic_uint64 events_delivered;
 	pg_atomic_uint64 events_from_memory;
@@ -148,6 +152,7 @@ extern Space *space_find(Oid extension);
 extern void space_release(Oid database, Oid extension);
 extern void space_mark_restoring(Space *space);
 extern void space_mark_committed(Space *space);
+extern int errcode_revision_gone(void);
 
 /* head.c */
 static inline int64
@@ -161,6 +166,7 @@ atomic_revision(pg_atomic_uint64 *field)
 
 extern int64 head_draw(Space *space, int64 at_least);
 extern bool head_is_quiet(Space *space);
+extern TimestampTz head_held_since(Space *space);
 extern bool head_begin_epoch(Space *space, uint32 restores, const Commit *epoch,
 							 int64 floor, bool uncommitted);
 extern bool head_number(Space *space, const EventSet *set, Commit *commit);
@@ -239,6 +245,16 @@ extern bool head_await(Space *space, int64 revision, int64 deadline);
 extern void waiter_end(int code, Datum arg);
 
 /* queues.c */
+typedef struct LockClaim
+{
+	text *name;
+	int64 lease;
+	int64 token;  /* of the holder */
+	int pid;	  /* of a waiter */
+	int position; /* orders the waiters of a lock; zero in the holder */
+} LockClaim;
+
+extern List *queue_waiters(Space *space);
 extern void queue_join(Space *space, const text *name, int64 lease);
 extern bool queue_is_my_turn(Space *space, const text *name);
 extern void queue_sleep(int64 deadline);

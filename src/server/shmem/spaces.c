@@ -15,6 +15,8 @@
 
 #include "shmem/internal.h"
 
+static Space *attached = NULL;
+
 static Space *
 find_locked(Oid extension)
 {
@@ -67,6 +69,9 @@ initialize(Space *space, Oid extension)
 	pg_atomic_init_u64(&space->superseded, 0);
 	pg_atomic_init_u32(&space->leases, 0);
 	pg_atomic_init_u32(&space->claimed_leases, 0);
+	pg_atomic_init_u64(&space->commits, 0);
+	pg_atomic_init_u64(&space->expiries, 0);
+	pg_atomic_init_u64(&space->revisions_gone, 0);
 	pg_atomic_init_u64(&space->events_scanned, 0);
 	pg_atomic_init_u64(&space->events_delivered, 0);
 	pg_atomic_init_u64(&space->events_from_memory, 0);
@@ -141,8 +146,6 @@ find_or_make(Oid extension)
 Space *
 space_attach(Oid extension)
 {
-	static Space *attached = NULL;
-
 	if (attached && attached->id != 0 && attached->extension == extension)
 		return attached;
 
@@ -174,4 +177,13 @@ space_mark_committed(Space *space)
 	space->not_before = 0;
 	worker_request_locked(space, clock_now());
 	unlock_and_wake();
+}
+
+/* For ereport(), in place of errcode(ERRCODE_REVISION_GONE): also counts the error. */
+int
+errcode_revision_gone(void)
+{
+	if (attached)
+		pg_atomic_fetch_add_u64(&attached->revisions_gone, 1);
+	return errcode(ERRCODE_REVISION_GONE);
 }

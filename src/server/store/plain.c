@@ -180,6 +180,30 @@ plain_keys_of_lease(int64 lease)
 	return collect_keys(&scan, PG_INT32_MAX);
 }
 
+/* A LockClaim for each lock that is held.  Every lock has a lease. */
+List *
+plain_lock_holders(void)
+{
+	List *claims = NIL;
+	StoreScan scan;
+
+	scan_begin(&scan, PLAIN_KEYS_BY_LEASE, AccessShareLock, NULL);
+	while (scan_next(&scan))
+	{
+		LockClaim *claim;
+
+		if (scan_is_null(&scan, PLAIN_TOKEN))
+			continue;
+		claim = palloc(sizeof(LockClaim));
+		*claim = (LockClaim){.name = text_copy(scan_text(&scan, PLAIN_KEY)),
+							 .lease = scan_int(&scan, PLAIN_LEASE),
+							 .token = scan_int(&scan, PLAIN_TOKEN)};
+		claims = lappend(claims, claim);
+	}
+	scan_end(&scan);
+	return claims;
+}
+
 /* A key in the range, or NULL, once those that are being written are decided. */
 text *
 plain_first_key_waiting(const KeyRange *range)
