@@ -162,6 +162,50 @@ SELECT is(story(e), 'delete /public/followed/1', 'and sees its keys go when it i
 FROM watch('/public/followed/', :old) e;
 RESET ROLE;
 
+-- The deletes of a dropped table go to whoever could read it then
+
+CREATE FUNCTION reader_gets(prefix text, old bigint) RETURNS text LANGUAGE plpgsql SET role = regress_hist_reader AS $$
+BEGIN
+    RETURN story(e) FROM watch(prefix, old) e;
+EXCEPTION WHEN OTHERS THEN
+    RETURN SQLSTATE;
+END $$;
+
+CREATE PROCEDURE drop_after(statement text, dropping text = 'DROP TABLE s.t') LANGUAGE plpgsql AS $$
+BEGIN
+    CREATE SCHEMA IF NOT EXISTS s;
+    GRANT USAGE ON SCHEMA s TO regress_hist_reader;
+    CREATE TABLE s.t (tenant text, k int, secret text, PRIMARY KEY (tenant, k));
+    INSERT INTO s.t VALUES ('mine', 1), ('other', 1);
+    PERFORM track('s.t');
+    COMMIT;
+    PERFORM set_config('harness.cursor', revision()::text, false);
+    EXECUTE statement;
+    COMMIT;
+    EXECUTE dropping;
+END $$;
+
+\set old 'current_setting(''harness.cursor'')::bigint'
+\set all '''delete /s/t/mine/1, delete /s/t/other/1'''
+CALL drop_after('GRANT SELECT ON s.t TO regress_hist_reader');
+SELECT is(reader_gets('/s/t/', :old), :all, 'a reader of the table gets the deletes');
+SELECT is(reader_gets('/s/t/', revision()), '42501', 'and is then refused');
+CALL drop_after('GRANT SELECT (tenant, k, secret) ON s.t TO PUBLIC', 'DROP SCHEMA s CASCADE');
+SELECT is(reader_gets('/s/t/', :old), :all, 'so does one of all its columns, when the schema is dropped');
+CALL drop_after($$SELECT grant_prefix('regress_hist_reader', '/s/t/mine/', 'read')$$);
+SELECT is(reader_gets('/s/t/mine/', :old), 'delete /s/t/mine/1', 'a grantee gets those of its prefix');
+SELECT is(reader_gets('/s/t/', :old) || reader_gets('/s/t/other/', :old), '4250142501', 'and no others');
+CALL drop_after('GRANT SELECT (tenant, k) ON s.t TO regress_hist_reader');
+SELECT is(reader_gets('/s/t/', :old), '42501', 'a reader of some columns gets none');
+CALL drop_after('GRANT SELECT ON s.t TO regress_hist_reader; ALTER TABLE s.t ENABLE ROW LEVEL SECURITY');
+SELECT is(reader_gets('/s/t/', :old), '42501', 'nor one under row security');
+CALL drop_after('GRANT SELECT ON s.t TO regress_hist_reader; REVOKE USAGE ON SCHEMA s FROM regress_hist_reader');
+SELECT is(reader_gets('/s/t/', :old), '42501', 'nor one without the schema');
+CALL drop_after('GRANT SELECT (tenant, k) ON s.t TO regress_hist_reader; ALTER TABLE s.t DROP secret');
+SET ROLE regress_hist_reader;
+SELECT raises(format($$SELECT range('/s/t/', %s)$$, :old), '42501', 'a column that was dropped before stays hidden');
+RESET ROLE;
+
 DROP OWNED BY regress_hist_owner, regress_hist_reader;
 DROP ROLE regress_hist_owner, regress_hist_reader;
 SELECT finish();

@@ -285,7 +285,10 @@ notice_dropped_relation(Oid relid, int column)
 	else if (kind == RELKIND_INDEX || kind == RELKIND_PARTITIONED_INDEX)
 		check_key_at_commit(IndexGetRelation(relid, true));
 	else if (kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE)
+	{
+		generations_keep_readers(relid);
 		note(DDL_TABLE_DROPPED, relid);
+	}
 }
 
 static void

@@ -12,7 +12,9 @@
 #include "catalog/pg_type.h"
 #include "nodes/value.h"
 #include "utils/array.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 
 #include "store/relations.h"
 
@@ -33,24 +35,29 @@ scan_roles(StoreScan *scan, int column)
 	return roles;
 }
 
+static void
+row_set_roles(Row *row, StoreScan *scan, int column, List *roles)
+{
+	Oid array_type = TupleDescAttr(RelationGetDescr(scan->table), column)->atttypid;
+	Datum *elements = palloc(list_length(roles) * sizeof(Datum));
+	ListCell *cell;
+
+	foreach(cell, roles)
+		elements[foreach_current_index(cell)] = ObjectIdGetDatum(lfirst_oid(cell));
+	row_set_pointer(row, column,
+					construct_array(elements, list_length(roles),
+									get_element_type(array_type), sizeof(Oid), true,
+									TYPALIGN_INT));
+}
+
 /* Set a column to the roles that are also in it already, if it is not NULL. */
 static void
 row_narrow_roles(Row *row, StoreScan *scan, int column, List *roles)
 {
-	Oid array_type = TupleDescAttr(RelationGetDescr(scan->table), column)->atttypid;
 	List *before = scan_is_null(scan, column) ? roles : scan_roles(scan, column);
-	Datum *elements = palloc(list_length(roles) * sizeof(Datum));
-	int count = 0;
-	ListCell *cell;
 
-	foreach(cell, roles)
-	{
-		if (list_member_oid(before, lfirst_oid(cell)))
-			elements[count++] = ObjectIdGetDatum(lfirst_oid(cell));
-	}
-	row_set_pointer(row, column,
-					construct_array(elements, count, get_element_type(array_type),
-									sizeof(Oid), true, TYPALIGN_INT));
+	row_set_roles(row, scan, column,
+				  list_difference_oid(roles, list_difference_oid(roles, before)));
 }
 
 static Generation *
@@ -205,6 +212,80 @@ generations_follow(Oid relid, const char *from, const char *to,
 		store_announce_change(GENERATIONS);
 	}
 	scan_end(&scan);
+}
+
+/* Keep who can read a table's generations, before it goes with its privileges. */
+void
+generations_keep_readers(Oid relid)
+{
+	StoreScan scan;
+
+	if (store_catalog() == CATALOG_1_0)
+		return;
+	scan_begin(&scan, GENERATIONS_BY_TABLE, RowExclusiveLock, NULL);
+	scan_where(&scan, 0, BTEqualStrategyNumber, ObjectIdGetDatum(relid));
+	while (scan_next(&scan))
+	{
+		List *roles = NIL;
+		List *prefixes = NIL;
+		ListCell *cell;
+		Row row;
+
+		if (scan_lock(&scan, true) != ROW_FOUND)
+			continue;
+		foreach(cell, generation_last_readers(read_generation(&scan)))
+		{
+			PrefixGrant *reader = lfirst(cell);
+
+			roles = lappend_oid(roles, reader->role);
+			prefixes = lappend(prefixes, makeString(text_to_cstring(reader->at.prefix)));
+		}
+		row = scan_row(&scan);
+		row_set_roles(&row, &scan, GENERATION_READERS, roles);
+		row_set_names(&row, GENERATION_READER_PREFIXES, prefixes);
+		scan_update(&scan, &row);
+	}
+	scan_end(&scan);
+}
+
+/* Those of a dropped table's readers that the caller acts as.  They are not cached. */
+List *
+generation_callers_readers(const Generation *generation)
+{
+	MemoryContext scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "etcdwatch readers", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	List *roles = NIL;
+	List *prefixes = NIL;
+	List *readers = NIL;
+	ListCell *role;
+	ListCell *prefix;
+	StoreScan scan;
+
+	scan_begin(&scan, GENERATIONS_BY_PREFIX, AccessShareLock, NULL);
+	scan_where(&scan, 0, BTEqualStrategyNumber, PointerGetDatum(generation->at.prefix));
+	scan_where_int(&scan, 1, BTEqualStrategyNumber, generation->began);
+	if (scan_next(&scan) && !scan_is_null(&scan, GENERATION_READERS))
+	{
+		roles = scan_roles(&scan, GENERATION_READERS);
+		prefixes = scan_names(&scan, GENERATION_READER_PREFIXES);
+	}
+	scan_end(&scan);
+
+	MemoryContextSwitchTo(caller);
+	forboth(role, roles, prefix, prefixes)
+	{
+		PrefixGrant *reader;
+
+		if (!caller_acts_as(lfirst_oid(role)))
+			continue;
+		reader = palloc0(sizeof(PrefixGrant));
+		reader->at.prefix = cstring_to_text(strVal(lfirst(prefix)));
+		reader->role = lfirst_oid(role);
+		readers = lappend(readers, reader);
+	}
+	MemoryContextDelete(scratch);
+	return readers;
 }
 
 static bool

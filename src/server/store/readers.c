@@ -11,16 +11,23 @@
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "nodes/value.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 #include "utils/syscache.h"
 
 #include "store/store.h"
 
+static bool
+acts_as(Oid role, Oid other)
+{
+	return other == ACL_ID_PUBLIC || has_privs_of_role(role, other);
+}
+
 bool
 caller_acts_as(Oid role)
 {
-	return role == ACL_ID_PUBLIC || has_privs_of_role(GetUserId(), role);
+	return acts_as(GetUserId(), role);
 }
 
 static bool
@@ -58,7 +65,7 @@ role_may_select(Oid role, Oid relid, List *columns)
  * Those who could, other than superusers.  Each role is asked, since it may
  * have its privileges from several groups, and row security has exceptions.
  */
-List *
+static List *
 roles_that_may_select(Oid relid, List *columns)
 {
 	Relation catalog = table_open(AuthIdRelationId, AccessShareLock);
@@ -77,6 +84,20 @@ roles_that_may_select(Oid relid, List *columns)
 	table_endscan(scan);
 	table_close(catalog, AccessShareLock);
 	return roles;
+}
+
+/* Is the role among those of a generation's readers, if it has dropped columns? */
+bool
+role_saw_dropped_columns(Oid role, const Generation *generation, List *readers)
+{
+	ListCell *cell;
+
+	foreach(cell, readers)
+	{
+		if (acts_as(role, lfirst_oid(cell)))
+			return true;
+	}
+	return !generation->restricted;
 }
 
 static List *
@@ -127,4 +148,35 @@ column_readers(Oid relid, AttrNumber column)
 	roles = add_selectors(roles, RELOID, table, Anum_pg_class_relacl);
 	roles = add_selectors(roles, ATTNUM, attribute, Anum_pg_attribute_attacl);
 	return (ColumnReaders){roles, grantees_of(relid)};
+}
+
+/*
+ * Who may read a generation of a table that is about to be dropped.  Those who may
+ * select it come first, with an empty prefix, and then the grants in their order.
+ */
+List *
+generation_last_readers(const Generation *generation)
+{
+	List *readers = NIL;
+	ListCell *cell;
+
+	foreach(cell, roles_that_may_select(generation->relid, generation->columns))
+	{
+		PrefixGrant *reader = palloc0(sizeof(PrefixGrant));
+
+		reader->at.prefix = cstring_to_text("");
+		reader->role = lfirst_oid(cell);
+		if (role_saw_dropped_columns(reader->role, generation,
+									 generation->readers.selectors))
+			readers = lappend(readers, reader);
+	}
+	foreach(cell, grants_of_table(generation->relid))
+	{
+		PrefixGrant *grant = lfirst(cell);
+
+		if (role_saw_dropped_columns(grant->role, generation,
+									 generation->readers.grantees))
+			readers = lappend(readers, grant);
+	}
+	return readers;
 }

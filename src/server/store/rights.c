@@ -11,6 +11,7 @@
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/inval.h"
+#include "utils/memutils.h"
 
 #include "store/store.h"
 
@@ -128,30 +129,55 @@ rights_to_write(const KeyRange *range)
 				 "The database's owner can allow it with etcdwatch.grant_prefix().")));
 }
 
-static bool
-saw_dropped_columns(const Generation *generation, List *roles)
+/*
+ * The roles that could select a dropped table were listed one by one, so their
+ * members gain nothing: these need not share an exemption from row security.
+ */
+static void
+judge_dropped(Generation *generation)
 {
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 	ListCell *cell;
 
-	foreach(cell, roles)
+	generation->readable = false;
+	generation->granted = NIL;
+	foreach(cell, generation_callers_readers(generation))
 	{
-		if (caller_acts_as(lfirst_oid(cell)))
-			return true;
+		PrefixGrant *reader = lfirst(cell);
+
+		if (text_size(reader->at.prefix) > 0)
+			generation->granted = lappend(generation->granted, reader);
+		else if (reader->role == GetUserId())
+			generation->readable = true;
 	}
-	return !generation->restricted;
+	prefixes_link(generation->granted);
+	MemoryContextSwitchTo(caller);
 }
 
 static bool
 may_read_all_of(Generation *generation)
 {
-	if (generation->judged_in != request)
-	{
-		generation->readable =
-			may_select(generation->relid, generation->columns) &&
-			saw_dropped_columns(generation, generation->readers.selectors);
-		generation->judged_in = request;
-	}
+	if (generation->judged_in == request)
+		return generation->readable;
+	if (OidIsValid(generation->relid))
+		generation->readable = may_select(generation->relid, generation->columns) &&
+							   role_saw_dropped_columns(GetUserId(), generation,
+														generation->readers.selectors);
+	else
+		judge_dropped(generation);
+	generation->judged_in = request;
 	return generation->readable;
+}
+
+/* The caller's widest grant for a key of a generation, after may_read_all_of(). */
+static PrefixGrant *
+find_grant_in(const ReadRights *rights, const Generation *generation, const text *key)
+{
+	if (!OidIsValid(generation->relid))
+		return find_grant(generation->granted, key, InvalidOid, false);
+	if (!role_saw_dropped_columns(GetUserId(), generation, generation->readers.grantees))
+		return NULL;
+	return find_grant(rights->grants, key, generation->relid, false);
 }
 
 /* May the caller read every key of a generation? */
@@ -167,14 +193,12 @@ may_read_range_of(const ReadRights *rights, Generation *generation, const KeyRan
 {
 	PrefixGrant *grant;
 
-	if (!OidIsValid(generation->relid) ||
-		!range_within_prefix(range, generation->at.prefix))
+	if (!range_within_prefix(range, generation->at.prefix))
 		return false;
 	if (may_read_all_of(generation))
 		return true;
-	grant = find_grant(rights->grants, range->low, generation->relid, false);
-	return grant && range_within_prefix(range, grant->at.prefix) &&
-		   saw_dropped_columns(generation, generation->readers.grantees);
+	grant = find_grant_in(rights, generation, range->low);
+	return grant && range_within_prefix(range, grant->at.prefix);
 }
 
 /*
@@ -206,7 +230,8 @@ rights_to_read(const KeyRange *range, int64 since)
 		if (generation->ended == NEVER && generation->began <= since)
 			return rights;
 
-		/* Whoever could read a table may see its keys go when it is untracked. */
+		/* Whoever could read a table may see its keys go when it is untracked or dropped.
+		 */
 		if (generation->ended != NEVER)
 			open_until = Max(open_until, generation->ended);
 	}
@@ -266,10 +291,7 @@ rights_check_version(const ReadRights *rights, text *key, int64 revision)
 		allowed =
 			find_grant(rights->grants, key, InvalidOid, false) || rights_own_database();
 	else
-		allowed = may_read_all_of(generation) ||
-				  (OidIsValid(generation->relid) &&
-				   saw_dropped_columns(generation, generation->readers.grantees) &&
-				   find_grant(rights->grants, key, generation->relid, false));
+		allowed = may_read_all_of(generation) || find_grant_in(rights, generation, key);
 	if (!allowed)
 		refuse_version(rights, generation, revision);
 }

@@ -51,6 +51,7 @@ typedef struct Generation
 	ColumnReaders readers; /* if restricted: of all its dropped columns */
 	uint64 judged_in;	   /* for rights.c */
 	bool readable;
+	List *granted; /* the caller's grants on a dropped table */
 } Generation;
 
 extern List *generations_cached(void);
@@ -59,6 +60,8 @@ extern void generation_begin(text *prefix, const TrackedTable *table, int64 revi
 extern void generations_lock_for_writing(void);
 extern void generations_follow(Oid relid, const char *from, const char *to,
 							   const ColumnReaders *readers);
+extern void generations_keep_readers(Oid relid);
+extern List *generation_callers_readers(const Generation *generation);
 extern void generations_forget_through(int64 floor);
 
 /* grants.c */
@@ -79,7 +82,9 @@ extern void grants_drop_table(Oid relid);
 /* readers.c */
 extern bool caller_acts_as(Oid role);
 extern bool role_may_select(Oid role, Oid relid, List *columns);
-extern List *roles_that_may_select(Oid relid, List *columns);
+extern bool role_saw_dropped_columns(Oid role, const Generation *generation,
+									 List *readers);
+extern List *generation_last_readers(const Generation *generation);
 extern ColumnReaders column_readers(Oid relid, AttrNumber column);
 
 /* rights.c */
