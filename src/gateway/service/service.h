@@ -22,6 +22,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/queue.h>
 
 #include <event2/event.h>
 #include <protobuf-c/protobuf-c.h>
@@ -29,9 +30,10 @@
 /* Clients choose features by this, and some cannot parse a suffix. */
 #define ETCD_VERSION "3.6.0"
 
-/* Watchers get no more events while their call has this much to send. */
+/* Watchers rest while their call has this much to send: the less, the more calls there
+ * are. */
 #define CALL_BACKLOG_HIGH (1024 * 1024)
-#define CALL_BACKLOG_LOW (256 * 1024)
+#define CALL_BACKLOG_LOW (32 * 1024)
 
 typedef enum GrpcCode
 {
@@ -68,7 +70,8 @@ typedef struct Method
 	bool gives_stream;
 
 	/* The rest is the service's own. */
-	bool is_public; /* it needs no login */
+	bool is_public;	 /* it needs no login */
+	bool is_lasting; /* it may wait for ever, so a gateway that stops ends it */
 	void (*receive)(Call *call, const ProtobufCMessage *request);
 	const char *alternative; /* to a method that is not served */
 } Method;
@@ -117,6 +120,8 @@ struct Call
 	size_t request_size;
 	const CallHooks *hooks;
 	void *state;
+	int64_t number; /* of the request, which the response repeats */
+	LIST_ENTRY(Call) among_lasting;
 };
 
 /* All methods, served or not. */
@@ -139,7 +144,7 @@ typedef struct ServiceSettings
 	const char *host;	/* these three apply where dbname is silent */
 	const char *port;
 	const char *user;
-	const char *name;	/* of the one member */
+	const char *name;			  /* of the one member */
 	char **advertise_client_urls; /* ends with NULL; NULL for each request's authority */
 	bool logins;				  /* calls need a token or a client certificate */
 	int64_t token_ttl_ms;

@@ -2,8 +2,8 @@
  * clock.h
  *	  The monotonic clock.
  */
-#ifndef GATEWAY_NET_CLOCK_H
-#define GATEWAY_NET_CLOCK_H
+#ifndef GATEWAY_CLOCK_H
+#define GATEWAY_CLOCK_H
 
 #include <stdint.h>
 #include <time.h>

@@ -1,0 +1,347 @@
+/*
+ * lane.c
+ *	  The queues and sessions of one role.
+ *
+ * There is no timer for batching: whatever arrives while a statement runs is the next
+ *batch. A session is opened when a job finds none idle, and closed after a minute without
+ *work.
+ */
+#include <sys/param.h>
+
+#include "clock.h"
+#include "database/lane.h"
+#include "database/primary.h"
+#include "log.h"
+
+#define MAX_QUEUED_JOBS 200000
+#define MAX_QUEUED_BYTES ((size_t) 64 * 1024 * 1024)
+#define MAX_BATCH_BYTES ((size_t) 1024 * 1024)
+#define SMALL_READ_BYTES 8192
+#define IDLE_SESSION_MS 60000
+#define REOPEN_MS 250
+
+/*
+ * Thirteen in all.  Two sessions for writes would find each other's keys busy, and each
+ * have half as many requests to share a flush.
+ */
+static const int widths[LANE_COUNT] = {
+	[LANE_WRITES] = 1, [LANE_WAITING] = 3,	[LANE_GETS] = 1, [LANE_SCANS] = 3,
+	[LANE_GRANTS] = 1, [LANE_RENEWALS] = 1, [LANE_FEED] = 1, [LANE_HISTORY] = 2,
+};
+
+/* A packed request that was slow or large in company must not hold up the next batch. */
+static LaneKind
+lane_for(const Job *job)
+{
+	if (!job->is_alone || job->statement->sharing != SHARING_PACKED)
+		return job->statement->lane;
+	return job->statement->is_repeatable ? LANE_SCANS : LANE_WAITING;
+}
+
+static void
+enqueue(Pool *pool, Job *job)
+{
+	Lane *lane = &pool->lanes[lane_for(job)];
+
+	job->session = 0;
+	if (pool->refusal != FAILURE_NONE)
+	{
+		job_fail_soon(job, pool->refusal);
+		return;
+	}
+	job->queued_in = lane;
+	TAILQ_INSERT_TAIL(&lane->queue, job, link);
+	if (lane->queued++ == 0)
+		event_active(lane->turn, 0, 0);
+}
+
+static Job *
+dequeue(Job *job)
+{
+	TAILQ_REMOVE(&job->queued_in->queue, job, link);
+	job->queued_in->queued--;
+	job->queued_in = NULL;
+	return job;
+}
+
+static void
+requeue(Pool *pool, Job *job)
+{
+	if (job->done == NULL)
+		job_free(job);
+	else if (now_ms() >= job->expires_at)
+		job_fail_soon(job, FAILURE_TIMED_OUT);
+	else
+		enqueue(pool, job);
+}
+
+Job *
+pool_submit(Pool *pool, const Statement *statement, const Packer *arguments, JobDone done,
+			void *owner)
+{
+	Job *job = job_create(statement, arguments, done, owner);
+
+	/* A flood of writes must not cost others their leases or their watches. */
+	bool is_bulky = statement->sharing == SHARING_PACKED &&
+					(statement->lane == LANE_WRITES || job->size > SMALL_READ_BYTES);
+
+	if (pool->lanes[statement->lane].queued >= MAX_QUEUED_JOBS ||
+		(is_bulky && jobs_bytes() - job->size > MAX_QUEUED_BYTES))
+		job_fail_soon(job, FAILURE_OVERLOADED);
+	else
+		enqueue(pool, job);
+	return job;
+}
+
+void
+job_abandon(Job *job)
+{
+	if (job == NULL)
+		return;
+	if (job->queued_in != NULL)
+		job_free(dequeue(job));
+	else
+		job->done = NULL;
+}
+
+/* Takes this session's share of the queue. */
+static void
+send_batch(Session *session)
+{
+	Lane *lane = session->lane;
+	Job *job = TAILQ_FIRST(&lane->queue);
+	const Statement *statement = job->statement;
+	size_t most = job->is_alone || statement->sharing == SHARING_NONE
+					  ? 1
+					  : MIN(statement->max_jobs, howmany(lane->queued, lane->width));
+	size_t count = 0;
+	size_t bytes = 0;
+
+	do
+	{
+		dequeue(job)->session = PQbackendPID(session->backend.pg);
+		TAILQ_INSERT_TAIL(&session->running, job, link);
+		bytes += job->size;
+		job = TAILQ_FIRST(&lane->queue);
+	} while (++count < most && job != NULL && job->statement == statement &&
+			 !job->is_alone && bytes + job->size <= MAX_BATCH_BYTES);
+
+	database_figures.commits += statement->lane == LANE_WRITES;
+	batch_bind(&session->running, count, &session->backend.arguments);
+	backend_run(&session->backend, statement->sql);
+}
+
+static void
+dispatch(Lane *lane)
+{
+	Session *closed = NULL;
+	bool is_opening = false;
+
+	for (int i = 0; i < lane->width && lane->queued > 0; i++)
+	{
+		Session *session = &lane->sessions[i];
+		BackendState state = session->backend.state;
+
+		if (state == BACKEND_IDLE)
+			send_batch(session);
+		else if (state == BACKEND_CLOSED && closed == NULL)
+			closed = session;
+		is_opening |= state == BACKEND_DIALING || state == BACKEND_SETTING_UP;
+	}
+	if (lane->queued > 0 && closed != NULL && !is_opening &&
+		database_figures.problem == NULL && now_ms() >= lane->retry_at)
+		backend_open(&closed->backend, &lane->pool->identity);
+}
+
+static void
+on_turn(evutil_socket_t socket, short what, void *argument)
+{
+	dispatch(argument);
+}
+
+static void
+close_session(Session *session)
+{
+	Job *job;
+
+	backend_close(&session->backend);
+	while ((job = TAILQ_FIRST(&session->running)) != NULL)
+	{
+		TAILQ_REMOVE(&session->running, job, link);
+		if (job->statement->is_repeatable)
+			requeue(session->lane->pool, job);
+		else
+			job_fail_soon(job, FAILURE_IN_DOUBT);
+	}
+}
+
+static void
+on_opened(void *owner)
+{
+	Session *session = owner;
+	Pool *pool = session->lane->pool;
+
+	if (!primary_confirm(&session->backend))
+		return;
+	if (pool->identity.name != NULL && pool->role_oid != 0 &&
+		pool->role_oid != session->backend.role_oid)
+	{
+		pool_end(pool, "another role has taken its name");
+		return;
+	}
+	pool->role_oid = session->backend.role_oid;
+	dispatch(session->lane);
+}
+
+static void
+on_answered(void *owner, const PGresult *result)
+{
+	Session *session = owner;
+	Backend *backend = &session->backend;
+	const char *sequel = TAILQ_FIRST(&session->running)->statement->sequel;
+	bool has_failed = *result_sqlstate(result) != '\0';
+	JobQueue jobs = TAILQ_HEAD_INITIALIZER(jobs);
+	JobQueue again = TAILQ_HEAD_INITIALIZER(again);
+	Job *job;
+
+	if (sequel != NULL && backend->sql != sequel && !has_failed)
+	{
+		argument_bytes(&backend->arguments, column_bytes(result, 0, 0));
+		backend_run(backend, sequel);
+		return;
+	}
+	if (backend->sql == sequel && has_failed)
+	{
+		close_session(session); /* the first statement has committed */
+		return;
+	}
+
+	/* The server works on the next batch while this one's replies are encoded. */
+	TAILQ_CONCAT(&jobs, &session->running, link);
+	dispatch(session->lane);
+	batch_answer(&jobs, result, &again);
+	while ((job = TAILQ_FIRST(&again)) != NULL)
+	{
+		TAILQ_REMOVE(&again, job, link);
+		job->is_alone = true;
+		requeue(session->lane->pool, job);
+	}
+}
+
+static void
+on_lost(void *owner, const char *reason, bool is_refusal)
+{
+	Session *session = owner;
+	Lane *lane = session->lane;
+
+	close_session(session);
+	if (is_refusal && lane->pool->identity.name != NULL)
+		pool_end(lane->pool, reason);
+	else
+	{
+		log_warning("a database session failed: %s", reason);
+		lane->retry_at = now_ms() + REOPEN_MS;
+	}
+}
+
+void
+pool_init(Pool *pool)
+{
+	static const BackendHooks hooks = {on_opened, on_answered, on_lost};
+
+	for (LaneKind kind = 0; kind < LANE_COUNT; kind++)
+	{
+		Lane *lane = &pool->lanes[kind];
+
+		lane->pool = pool;
+		lane->width = widths[kind];
+		lane->turn = allocated(event_new(database_loop, -1, 0, on_turn, lane));
+		TAILQ_INIT(&lane->queue);
+		for (Session *session = lane->sessions; session < lane->sessions + lane->width;
+			 session++)
+		{
+			session->lane = lane;
+			session->backend = (Backend){
+				.hooks = &hooks, .owner = session, .is_read_only = kind == LANE_RENEWALS};
+			TAILQ_INIT(&session->running);
+		}
+	}
+}
+
+void
+pool_disconnect(Pool *pool)
+{
+	for (Lane *lane = pool->lanes; lane < pool->lanes + LANE_COUNT; lane++)
+	{
+		for (int i = 0; i < lane->width; i++)
+			close_session(&lane->sessions[i]);
+		lane->retry_at = 0;
+	}
+}
+
+static void
+fail_all(Pool *pool, Failure failure)
+{
+	pool->refusal = failure;
+	pool_disconnect(pool);
+	for (Lane *lane = pool->lanes; lane < pool->lanes + LANE_COUNT; lane++)
+		while (lane->queued > 0)
+			job_fail_soon(dequeue(TAILQ_FIRST(&lane->queue)), failure);
+}
+
+void
+pool_end(Pool *pool, const char *reason)
+{
+	log_warning("role \"%s\" is not admitted: %s", pool->identity.name, reason);
+	fail_all(pool,
+			 pool->identity.password != NULL ? FAILURE_CREDENTIALS : FAILURE_DENIED);
+}
+
+void
+pool_free(Pool *pool)
+{
+	fail_all(pool, FAILURE_TIMED_OUT);
+	for (LaneKind kind = 0; kind < LANE_COUNT; kind++)
+		event_free(pool->lanes[kind].turn);
+}
+
+static void
+lane_tick(Lane *lane, int64_t now)
+{
+	for (Job *job = TAILQ_FIRST(&lane->queue), *next; job != NULL; job = next)
+	{
+		next = TAILQ_NEXT(job, link);
+		if (now >= job->expires_at)
+			job_fail_soon(dequeue(job), FAILURE_TIMED_OUT);
+	}
+	dispatch(lane);
+	for (int i = 0; i < lane->width; i++)
+	{
+		Backend *backend = &lane->sessions[i].backend;
+
+		backend_tick(backend, now);
+		if (backend->state == BACKEND_IDLE && now - backend->since > IDLE_SESSION_MS)
+			backend_close(backend);
+	}
+}
+
+void
+pool_tick(Pool *pool, int64_t now)
+{
+	for (LaneKind kind = 0; kind < LANE_COUNT; kind++)
+		lane_tick(&pool->lanes[kind], now);
+}
+
+bool
+pool_has_jobs(const Pool *pool)
+{
+	for (const Lane *lane = pool->lanes; lane < pool->lanes + LANE_COUNT; lane++)
+	{
+		if (lane->queued > 0)
+			return true;
+		for (int i = 0; i < lane->width; i++)
+			if (!TAILQ_EMPTY(&lane->sessions[i].running))
+				return true;
+	}
+	return false;
+}
