@@ -83,9 +83,10 @@ database_free(void)
 	{
 		if (role->feed != NULL)
 			feed_free(role->feed);
+		pool_refuse(&role->pool, FAILURE_TIMED_OUT);
 	}
-	roles_free();
 	jobs_free();
+	roles_free();
 	primary_free();
 	ew_pack_free(request_begin());
 	event_free(ticker);

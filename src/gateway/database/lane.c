@@ -279,8 +279,8 @@ pool_disconnect(Pool *pool)
 	}
 }
 
-static void
-fail_all(Pool *pool, Failure failure)
+void
+pool_refuse(Pool *pool, Failure failure)
 {
 	pool->refusal = failure;
 	pool_disconnect(pool);
@@ -293,14 +293,14 @@ void
 pool_end(Pool *pool, const char *reason)
 {
 	log_warning("role \"%s\" is not admitted: %s", pool->identity.name, reason);
-	fail_all(pool,
-			 pool->identity.password != NULL ? FAILURE_CREDENTIALS : FAILURE_DENIED);
+	pool_refuse(pool,
+				pool->identity.password != NULL ? FAILURE_CREDENTIALS : FAILURE_DENIED);
 }
 
 void
 pool_free(Pool *pool)
 {
-	fail_all(pool, FAILURE_TIMED_OUT);
+	pool_disconnect(pool);
 	for (LaneKind kind = 0; kind < LANE_COUNT; kind++)
 		event_free(pool->lanes[kind].turn);
 }

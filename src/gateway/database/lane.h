@@ -38,6 +38,8 @@ typedef struct Pool
 
 /* The pool must be zeroed, apart from its identity. */
 extern void pool_init(Pool *pool);
+
+/* It must have no jobs. */
 extern void pool_free(Pool *pool);
 
 /* Copies the arguments.  The job goes out when the loop has read all that has arrived. */
@@ -50,7 +52,8 @@ extern void pool_tick(Pool *pool, int64_t now);
 /* Closes all sessions.  A running job is queued again if that is safe, or else fails. */
 extern void pool_disconnect(Pool *pool);
 
-/* Fails all jobs, now and from now on. */
+/* Both fail all jobs, now and from now on; the second because of the role. */
+extern void pool_refuse(Pool *pool, Failure failure);
 extern void pool_end(Pool *pool, const char *reason);
 
 extern bool pool_has_jobs(const Pool *pool);

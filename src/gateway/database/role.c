@@ -183,7 +183,6 @@ roles_start(void)
 	own = role_retain(create_role(NULL, NULL));
 }
 
-/* The gateway's own role, which runs the others' checks, is the last in the list. */
 void
 roles_free(void)
 {
