@@ -33,11 +33,13 @@ sub wait_until
 {
 	my ($what, $condition) = @_;
 	my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
+	my $pause = 10_000;
 
 	until ($condition->())
 	{
 		croak "timed out waiting for $what" if time > $deadline;
-		usleep(20_000);
+		usleep($pause);
+		$pause *= 1.3 if $pause < 500_000;
 	}
 	return 1;
 }
