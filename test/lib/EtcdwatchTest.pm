@@ -15,6 +15,7 @@ our @EXPORT = qw(start_node);
 #   conf           lines for postgresql.conf
 #   init           arguments for the node's init method
 #   install_path   another staged PostgreSQL: the folder that holds its bin
+#   version        of the catalog, such as 1.0
 sub start_node
 {
 	my ($name, %options) = @_;
@@ -31,7 +32,9 @@ sub start_node
 		CONF
 	$node->append_conf('postgresql.conf', $options{conf} // '');
 	$node->start;
-	$node->safe_psql('postgres', 'CREATE EXTENSION etcdwatch; CREATE EXTENSION etcdwatch_inject');
+	my $version = $options{version} ? "VERSION '$options{version}'" : '';
+	$node->safe_psql('postgres',
+		"CREATE EXTENSION etcdwatch $version; CREATE EXTENSION etcdwatch_inject");
 	return $node;
 }
 

@@ -12,6 +12,7 @@
 /* track.c */
 extern void table_require_owner(Oid relid);
 extern List *table_lock_idle(Oid relid, LOCKMODE mode, const char *action);
+extern void table_enroll(const TrackedTable *table, const TrackedTable *old);
 extern void table_forget(const TrackedTable *table);
 
 /* verify.c */

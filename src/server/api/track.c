@@ -13,6 +13,7 @@
 #include "utils/lsyscache.h"
 
 #include "api/ddl.h"
+#include "api/seal.h"
 
 PG_FUNCTION_INFO_V1(etcdwatch_track);
 PG_FUNCTION_INFO_V1(etcdwatch_untrack);
@@ -33,6 +34,9 @@ etcdwatch_capture(PG_FUNCTION_ARGS)
 			(errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
 			 errmsg(
 				 "function \"capture\" was not called by a trigger that etcdwatch created")));
+
+	if (adopt_later())
+		return PointerGetDatum(NULL);
 
 	/*
 	 * A parallel pg_restore can clone the row trigger to a partition before it
@@ -219,6 +223,26 @@ table_forget(const TrackedTable *table)
 	tracked_replace(table->relid, NULL);
 }
 
+/* Store the entry of a locked table, in place of the one that it has, if any. */
+void
+table_enroll(const TrackedTable *table, const TrackedTable *old)
+{
+	if (old == NULL && tracked_containing(table->relid))
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("table \"%s\" is a partition of a tracked table",
+							   get_rel_name(table->relid)),
+						errhint("Its rows already are keys under that table's prefix.")));
+
+	if (old && key_compare(old->at.prefix, table->at.prefix) == 0)
+		tracked_replace(table->relid, table);
+	else
+	{
+		if (old)
+			table_forget(old);
+		claim_prefix(table);
+	}
+}
+
 Datum
 etcdwatch_track(PG_FUNCTION_ARGS)
 {
@@ -229,25 +253,13 @@ etcdwatch_track(PG_FUNCTION_ARGS)
 	arg_require(fcinfo, 0, "tbl");
 	relid = PG_GETARG_OID(0);
 	old = lock_table("etcdwatch.track()", relid);
-	if (old == NULL && tracked_containing(relid))
-		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-						errmsg("table \"%s\" is a partition of a tracked table",
-							   get_rel_name(relid)),
-						errhint("Its rows already are keys under that table's prefix.")));
 	shape_check_members(relid, relid);
 
 	table = apply_arguments(fcinfo, old ? *old : *default_tracking(relid));
 	shape_check_columns(&table);
 	shape_check_key(&table);
 
-	if (old && key_compare(old->at.prefix, table.at.prefix) == 0)
-		tracked_replace(relid, &table);
-	else
-	{
-		if (old)
-			table_forget(old);
-		claim_prefix(&table);
-	}
+	table_enroll(&table, old);
 	if (old == NULL || !triggers_are_intact(relid))
 		triggers_install(relid, relid);
 	if (old == NULL || !table_leases_by(old, table.lease_column))

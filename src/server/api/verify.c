@@ -9,6 +9,7 @@
 
 #include "access/table.h"
 #include "access/tableam.h"
+#include "access/xlog.h"
 #include "catalog/pg_inherits.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -16,6 +17,7 @@
 #include "utils/snapmgr.h"
 
 #include "api/ddl.h"
+#include "api/seal.h"
 
 PG_FUNCTION_INFO_V1(etcdwatch_verify);
 
@@ -216,13 +218,17 @@ check_table(TrackedTable *table, ResultSet *result)
 Datum
 etcdwatch_verify(PG_FUNCTION_ARGS)
 {
+	Space *space = space_current();
 	int checked = 0;
 	int closed = 0;
 	ResultSet result;
 	ListCell *cell;
 
-	(void) space_current();
+	/* After a restore, this is a first use like any other. */
+	if (!RecoveryInProgress() && tracked_cached() != NIL)
+		(void) space_try_ready(space);
 	result_begin(&result, fcinfo);
+	adopt_report_strays(&result);
 	foreach(cell, tracked_read_all())
 	{
 		TrackedTable *table = lfirst(cell);

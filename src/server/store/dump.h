@@ -17,10 +17,16 @@
 /* What a stored_role becomes where the role is missing.  No role has this OID. */
 #define MISSING_ROLE ((Oid) 1)
 
+#define ROW_TRIGGER_NAME "etcdwatch_capture"
+
 /* relations.c */
 extern Oid store_schema(void);
 extern bool store_is_storage(Oid relid);
 extern Oid store_storage(int number);
+
+/* tracked.c */
+extern void tracked_write_arguments(Oid relid);
+extern TrackedTable *tracked_from_arguments(Oid relid, List *arguments);
 
 /* dump.c */
 typedef struct DumpCursor DumpCursor;
@@ -36,11 +42,14 @@ extern void intake_old_row(const char *relation, TupleTableSlot *slot);
 /* restores.c */
 extern int64 restore_join(bool new_dump);
 extern bool restore_is_underway(void);
+extern void restore_lock_tracking(void);
 extern bool restore_was_merged(void);
+extern bool restore_take_marks(void);
+extern void restore_begin_epoch(int64 revision);
 extern void unreconciled_add(Oid relid);
-extern void unreconciled_add_all(void);
 extern void unreconciled_remove(Oid relid);
 extern bool unreconciled_has(Oid relid);
+extern bool unreconciled_is_empty(void);
 extern List *unreconciled_read_all(void);
 
 /* files.c */

@@ -5,7 +5,6 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -65,24 +64,6 @@ void
 epochs_forget_from(int64 revision)
 {
 	(void) delete_where(EPOCHS_BY_REVISION, BTGreaterEqualStrategyNumber, revision);
-}
-
-/* Each transaction has a row of its own, so that a parallel restore does not wait. */
-void
-restore_mark(void)
-{
-	Row row = {0};
-
-	row_set_int(&row, RESTORES_XID,
-				(int64) U64FromFullTransactionId(GetTopFullTransactionId()));
-	(void) row_try_insert(RESTORES, &row, NULL);
-}
-
-/* Was a dump loaded since the last call? */
-bool
-restore_take_marks(void)
-{
-	return delete_where(RESTORES_BY_XID, BTGreaterStrategyNumber, 0);
 }
 
 /* The compacted revision, as a settled commit with the time of the last real one. */

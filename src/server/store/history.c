@@ -19,8 +19,6 @@ enum
 	BY_KEY_STAMP
 };
 
-/* As in the install script. */
-#define STAMP(ticket, is_delete) (2 * (ticket) + (is_delete))
 #define stamp_ticket(stamp) ((stamp) / 2)
 #define stamp_is_delete(stamp) ((stamp) % 2 != 0)
 

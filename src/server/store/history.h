@@ -116,8 +116,6 @@ typedef struct Progress
 
 extern void epoch_write(const Commit *epoch, int64 safe_point);
 extern void epochs_forget_from(int64 revision);
-extern void restore_mark(void);
-extern bool restore_take_marks(void);
 extern Jump jump_after(Snapshot snapshot, int64 revision);
 extern Commit floor_read(Snapshot snapshot);
 extern bool floor_spares(Snapshot snapshot, int64 revision);

@@ -111,9 +111,16 @@ may_track(Row *row)
 	text *prefix = row_key(row, TRACKED_PREFIX);
 	KeyRange range = range_of_prefix(prefix);
 
+	if (plain_first_key_waiting(&range))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg("prefix \"%s\" of a table in the dump overlaps keys that were put",
+					text_to_cstring(prefix)),
+			 errhint("Delete those keys, and restore again.")));
+	restore_lock_tracking();
 	return !tracked_overlapping_waiting(prefix, InvalidOid) &&
-		   !tracked_containing(DatumGetObjectId(row->values[TRACKED_TABLE])) &&
-		   !plain_first_key_waiting(&range);
+		   !tracked_containing(DatumGetObjectId(row->values[TRACKED_TABLE]));
 }
 
 /* Returns false if the row is to be left out. */

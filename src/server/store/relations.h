@@ -250,6 +250,10 @@ scan_oid(StoreScan *scan, int column)
 	return DatumGetObjectId(scan_datum(scan, column));
 }
 
+/* arguments.c */
+extern void arguments_write(const Row *entry);
+extern TupleTableSlot *arguments_parse(Oid relid, List *arguments);
+
 /* fields.c */
 extern char *field_print(Oid type, Datum value);
 extern bool field_parse(Oid type, char *field, Datum *value);

@@ -9,6 +9,8 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/pg_class.h"
+#include "storage/lmgr.h"
 
 #include "store/relations.h"
 
@@ -67,12 +69,15 @@ restore_join(bool new_dump)
 	static int64 marked_xid = 0;
 	static int64 merged_from;
 	int64 xid = (int64) U64FromFullTransactionId(GetCurrentFullTransactionId());
+	bool has_history;
 
 	if (xid == marked_xid && !new_dump)
 		return merged_from;
+
+	/* In this order, history that a parallel job commits comes with its mark. */
+	has_history = has_rows(HISTORY_BY_TICKET) || has_rows(GENERATIONS_BY_AGE);
 	if (!read_last_mark(&merged_from) || new_dump)
-		merged_from =
-			has_rows(HISTORY_BY_TICKET) || has_rows(GENERATIONS_BY_AGE) ? xid : 0;
+		merged_from = has_history ? xid : 0;
 	write_mark(xid, merged_from);
 	marked_xid = xid;
 	return merged_from;
@@ -83,6 +88,13 @@ bool
 restore_is_underway(void)
 {
 	return has_rows(RESTORES_BY_XID) || progress_read(NULL).first_epoch == 0;
+}
+
+/* A parallel restore brings a table's entry twice: in the data, and with the trigger. */
+void
+restore_lock_tracking(void)
+{
+	LockDatabaseObject(RelationRelationId, store_table_oid(RESTORES), 0, ExclusiveLock);
 }
 
 /* Call this before restore_take_marks(). */
@@ -99,6 +111,43 @@ restore_was_merged(void)
 	return merged;
 }
 
+/* Was a dump loaded since the last call? */
+bool
+restore_take_marks(void)
+{
+	StoreScan scan;
+	bool any = false;
+
+	scan_begin(&scan, RESTORES_BY_XID, RowExclusiveLock, NULL);
+	for (; scan_next(&scan); any = true)
+		scan_delete(&scan);
+	scan_end(&scan);
+	return any;
+}
+
+/* For the first epoch of a store, and the first after a dump was loaded. */
+void
+restore_begin_epoch(int64 revision)
+{
+	ListCell *cell;
+
+	if (store_catalog() == CATALOG_1_0)
+		return;
+	if (has_rows(GENERATIONS_BY_AGE))
+		unreconciled_add(InvalidOid);
+	foreach(cell, tracked_read_all())
+	{
+		TrackedTable *table = lfirst(cell);
+
+		unreconciled_add(table->relid);
+
+		/* A writer can come before the table is reconciled, and its keys need their
+		 * rights. */
+		if (generation_is_current(table->at.prefix, NULL))
+			generation_begin(table->at.prefix, table, revision);
+	}
+}
+
 /* InvalidOid stands for the prefixes whose tables have not arrived. */
 void
 unreconciled_add(Oid relid)
@@ -106,18 +155,10 @@ unreconciled_add(Oid relid)
 	Row row = {0};
 
 	row_set(&row, UNRECONCILED_TABLE, ObjectIdGetDatum(relid));
+
+	/* Writers look here when they read the table's entry anew. */
 	if (row_try_insert(UNRECONCILED, &row, NULL))
-		store_announce_change(UNRECONCILED);
-}
-
-void
-unreconciled_add_all(void)
-{
-	ListCell *cell;
-
-	unreconciled_add(InvalidOid);
-	foreach(cell, tracked_read_all())
-		unreconciled_add(((TrackedTable *) lfirst(cell))->relid);
+		store_announce_change(TRACKED_TABLES);
 }
 
 void
@@ -128,10 +169,7 @@ unreconciled_remove(Oid relid)
 	scan_begin_dirty(&scan, UNRECONCILED_BY_TABLE, RowExclusiveLock);
 	scan_where(&scan, 0, BTEqualStrategyNumber, ObjectIdGetDatum(relid));
 	if (scan_claim(&scan, true) == ROW_FOUND)
-	{
 		scan_delete(&scan);
-		store_announce_change(UNRECONCILED);
-	}
 	scan_end(&scan);
 }
 
@@ -153,9 +191,20 @@ unreconciled_read_all(void)
 bool
 unreconciled_has(Oid relid)
 {
-	static TableCache cache;
+	StoreScan scan;
+	bool found;
 
-	return store_catalog() != CATALOG_1_0 &&
-		   list_member_oid(store_cached(&cache, UNRECONCILED, unreconciled_read_all),
-						   relid);
+	if (store_catalog() == CATALOG_1_0)
+		return false;
+	scan_begin(&scan, UNRECONCILED_BY_TABLE, AccessShareLock, NULL);
+	scan_where(&scan, 0, BTEqualStrategyNumber, ObjectIdGetDatum(relid));
+	found = scan_next(&scan);
+	scan_end(&scan);
+	return found;
+}
+
+bool
+unreconciled_is_empty(void)
+{
+	return store_catalog() == CATALOG_1_0 || !has_rows(UNRECONCILED_BY_TABLE);
 }

@@ -219,6 +219,8 @@ tracked_try_insert(const TrackedTable *table)
 	Row row = form_row(table);
 	bool inserted = row_try_insert(TRACKED_TABLES, &row, NULL);
 
+	if (inserted)
+		arguments_write(&row);
 	store_announce_change(TRACKED_TABLES);
 	return inserted;
 }
@@ -236,9 +238,31 @@ tracked_replace(Oid relid, const TrackedTable *table)
 		Row row = form_row(table);
 
 		scan_update(&scan, &row);
+		arguments_write(&row);
 	}
 	else
 		scan_delete(&scan);
 	scan_end(&scan);
 	store_announce_change(TRACKED_TABLES);
+}
+
+/* Give a table's row trigger the arguments that describe its entry, if it has both. */
+void
+tracked_write_arguments(Oid relid)
+{
+	TrackedTable *table = tracked_by_oid(relid);
+
+	if (table)
+	{
+		Row row = form_row(table);
+
+		arguments_write(&row);
+	}
+}
+
+/* What such arguments describe.  Nothing has checked it against the table yet. */
+TrackedTable *
+tracked_from_arguments(Oid relid, List *arguments)
+{
+	return read_table(&(StoreScan){.slot = arguments_parse(relid, arguments)});
 }

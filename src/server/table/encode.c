@@ -25,7 +25,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
-#include "table/table.h"
+#include "table/restored.h"
 
 typedef struct Column
 {
@@ -182,6 +182,7 @@ build(Layout *layout, Relation rel)
 
 	caller = MemoryContextSwitchTo(context);
 	layout->table = tracked_containing(layout->relid);
+	restored_check_writable(rel, layout->table);
 	if (layout->table)
 		describe_columns(layout, rel);
 	MemoryContextSwitchTo(caller);
@@ -466,5 +467,7 @@ encode_lease(Layout *layout, TupleTableSlot *row)
 
 	if (!isnull && DatumGetInt64(lease) == 0)
 		lease_gone_error(0);
-	return isnull ? 0 : DatumGetInt64(lease);
+	return isnull || restored_lease_is_missing(DatumGetInt64(lease))
+			   ? 0
+			   : DatumGetInt64(lease);
 }

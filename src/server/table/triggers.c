@@ -16,6 +16,8 @@
 #include "catalog/objectaccess.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_extension.h"
+#include "catalog/pg_depend.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_trigger.h"
 #include "commands/comment.h"
 #include "commands/trigger.h"
@@ -24,9 +26,8 @@
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 
-#include "table/table.h"
+#include "table/restored.h"
 
-#define ROW_TRIGGER_NAME "etcdwatch_capture"
 #define ROW_EVENTS (TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE)
 #define ROW_TRIGGER_TYPE (TRIGGER_TYPE_ROW | TRIGGER_TYPE_AFTER | ROW_EVENTS)
 
@@ -201,7 +202,10 @@ replace_triggers(Oid root, Oid member)
 		return;
 
 	if (member == root)
+	{
 		create_trigger(root, ROW_TRIGGER_NAME);
+		tracked_write_arguments(root);
+	}
 	foreach(cell, members)
 	{
 		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_RELATION)
@@ -237,6 +241,16 @@ triggers_remove(Oid relid)
 	triggers_install(InvalidOid, relid);
 }
 
+/* Make room for a trigger of this name.  The caller has the relation's writers locked
+ * out. */
+void
+trigger_drop(Oid relid, const char *name)
+{
+	drop_triggers(strcmp(name, ROW_TRIGGER_NAME) == 0 ? table_members(relid, NoLock)
+													  : list_make1_oid(relid),
+				  name);
+}
+
 static bool
 fires_always(Oid relid, const char *name)
 {
@@ -260,4 +274,34 @@ triggers_are_intact(Oid root)
 			return false;
 	}
 	return true;
+}
+
+/* The tables that have our row trigger, and are not tracked. */
+List *
+triggers_without_tracking(void)
+{
+	Relation catalog = table_open(DependRelationId, AccessShareLock);
+	List *tables = NIL;
+	ScanKeyData keys[2];
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(ProcedureRelationId));
+	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(store_capture_function()));
+	scan = systable_beginscan(catalog, DependReferenceIndexId, true, NULL, 2, keys);
+	while ((tuple = systable_getnext(scan)) != NULL)
+	{
+		Form_pg_depend dependent = (Form_pg_depend) GETSTRUCT(tuple);
+		CaptureTrigger trigger;
+
+		if (dependent->classid == TriggerRelationId &&
+			trigger_describe(dependent->objid, &trigger) && trigger.for_rows &&
+			trigger.root == trigger.relid && !tracked_containing(trigger.relid))
+			tables = lappend_oid(tables, trigger.relid);
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return tables;
 }
