@@ -20,6 +20,10 @@ CREATE OR REPLACE FUNCTION lease_keys(id bigint) RETURNS SETOF text
     AS 'MODULE_PATHNAME', 'etcdwatch_lease_keys' LANGUAGE C;
 COMMENT ON FUNCTION lease_keys IS 'the keys that hang on a lease';
 
+CREATE OR REPLACE FUNCTION lease_keys_bytes(id bigint) RETURNS SETOF bytea
+    AS 'MODULE_PATHNAME', 'etcdwatch_lease_keys_bytes' LANGUAGE C;
+COMMENT ON FUNCTION lease_keys_bytes IS 'lease_keys() for any bytes';
+
 CREATE OR REPLACE FUNCTION lease_remaining(id bigint) RETURNS interval
     AS 'MODULE_PATHNAME', 'etcdwatch_lease_remaining' LANGUAGE C;
 COMMENT ON FUNCTION lease_remaining IS 'internal: a column of the leases view';

@@ -59,6 +59,7 @@ on_object_access(ObjectAccessType access, Oid class, Oid object, int column, voi
 {
 	if (next_object_access)
 		next_object_access(access, class, object, column, arg);
+	owners_notice(access, class, object);
 	ddl_notice(access, class, object, column, arg);
 }
 
@@ -147,6 +148,7 @@ _PG_init(void)
 	commit_init();
 	ddl_init();
 	cork_init();
+	authors_init();
 	seal_init();
 	launcher_register();
 

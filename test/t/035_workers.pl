@@ -35,11 +35,19 @@ sub terminate
 	return;
 }
 
+# A worker that has yielded to a new launcher's visits returns when it has work.
+sub await_worker
+{
+	$db->await(q{SELECT worker_pid IS NOT NULL FROM status, put('/work', '') AS done});
+	return;
+}
+
 $db->query($MEMBERS);
 my $listener = session($node);
 for my $victims (['worker'], ['launcher'], [qw(launcher worker)])
 {
 	join_for($db, '1 hour');
+	await_worker();
 	terminate(map { backend_pid($db, "etcdwatch $_") } @{$victims});
 	$db->query(q{SELECT inject.advance_clock('2 hours')});
 	$db->becomes('SELECT count(*) FROM members', 0, "leases expire after terminating: @{$victims}");

@@ -9,7 +9,9 @@
 #include "catalog/pg_authid.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/array.h"
+#include "utils/syscache.h"
 #include "utils/timestamp.h"
 
 #include "api/api.h"
@@ -19,6 +21,7 @@ PG_FUNCTION_INFO_V1(etcdwatch_lease_renew);
 PG_FUNCTION_INFO_V1(etcdwatch_lease_renew_many);
 PG_FUNCTION_INFO_V1(etcdwatch_lease_revoke);
 PG_FUNCTION_INFO_V1(etcdwatch_lease_keys);
+PG_FUNCTION_INFO_V1(etcdwatch_lease_keys_bytes);
 PG_FUNCTION_INFO_V1(etcdwatch_lease_remaining);
 
 #define MAX_TTL (10 * DAYS_PER_YEAR * USECS_PER_DAY)
@@ -36,13 +39,22 @@ arg_ttl(FunctionCallInfo fcinfo)
 	return (int64) ttl;
 }
 
+/* DROP ROLE then waits for this transaction, and so finds its leases. */
+static void
+lock_owner(Oid role)
+{
+	LockSharedObject(AuthIdRelationId, role, 0, AccessShareLock);
+	if (!SearchSysCacheExists1(AUTHOID, ObjectIdGetDatum(role)))
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
+						errmsg("role with OID %u does not exist", role)));
+}
+
 Datum
 etcdwatch_lease_grant(PG_FUNCTION_ARGS)
 {
 	LeaseTerms terms = {.ttl = arg_ttl(fcinfo), .owner = GetUserId()};
 	bool chosen = !PG_ARGISNULL(1);
 	Space *space;
-	int64 earliest;
 
 	if (chosen && PG_GETARG_INT64(1) == 0)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -51,6 +63,7 @@ etcdwatch_lease_grant(PG_FUNCTION_ARGS)
 	call_begin_write("etcdwatch.lease_grant()");
 	space = space_ready();
 	space_require_worker(space);
+	lock_owner(terms.owner);
 
 	do
 	{
@@ -64,11 +77,8 @@ etcdwatch_lease_grant(PG_FUNCTION_ARGS)
 		terms.id = chosen ? PG_GETARG_INT64(1) : terms.serial;
 	} while (!lease_try_insert(&terms, PG_GETARG_INTERVAL_P(0)));
 
-	/* The time begins at commit, so the worker need not look before this. */
-	earliest = lease_clock() + terms.ttl;
-	intents_make_room();
-	deadline_reserve(space, &terms, earliest, true);
-	intent_add((Intent){.kind = INTENT_GRANT, .space = space, .lease = terms});
+	leases_check_limit(space, &terms, !superuser());
+	intent_grant_lease(space, &terms);
 	worker_request(space, clock_after(terms.ttl));
 	commit_require_flush();
 	PG_RETURN_INT64(terms.id);
@@ -163,20 +173,41 @@ etcdwatch_lease_revoke(PG_FUNCTION_ARGS)
 	 * Wait for the writers of its keys and rows first: at commit they will wait
 	 * for us.
 	 */
-	leased_rows_delete(ending_rows(&terms, 1));
-	(void) ending_lock_keys(id, plain_keys_of_lease(id), true);
+	leased_rows_delete(ending_rows(&terms, 1), GetUserId());
+	ending_await_keys(id);
 
-	deadline_mark_ending(space, id);
 	if (lease_delete(id, terms.serial, true) != ROW_FOUND)
 		lease_gone_error(id);
 	injection_point("revoke-claimed");
-	ending_finish(space, &terms, 1);
+	ending_finish(space, &terms, 1, GetUserId());
 	commit_require_flush();
 	PG_RETURN_VOID();
 }
 
-Datum
-etcdwatch_lease_keys(PG_FUNCTION_ARGS)
+/* The usual error would name the key, which the caller did not. */
+static void
+check_readable(int64 lease, text *key, int64 head)
+{
+	KeyRange range = range_of_key(key);
+
+	PG_TRY();
+	{
+		(void) rights_to_read(&range, head);
+	}
+	PG_CATCH();
+	{
+		if (geterrcode() != ERRCODE_INSUFFICIENT_PRIVILEGE)
+			PG_RE_THROW();
+		FlushErrorState();
+		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+						errmsg("permission denied to read a key of lease %lld",
+							   (long long) lease)));
+	}
+	PG_END_TRY();
+}
+
+static Datum
+lease_keys(FunctionCallInfo fcinfo, Form form)
 {
 	int64 id = arg_int(fcinfo, 0, "id");
 	StoredLease lease;
@@ -191,17 +222,28 @@ etcdwatch_lease_keys(PG_FUNCTION_ARGS)
 	lease_check_owner(&lease.terms);
 
 	result_begin(&result, fcinfo);
-	keys = list_concat(plain_keys_of_lease(id), ending_row_keys(id));
+	keys = list_concat(plain_keys_of_lease(id, ALL_KEYS), ending_row_keys(id));
 	foreach(cell, keys_sort_unique(keys))
 	{
-		KeyRange range = range_of_key(lfirst(cell));
-
-		(void) rights_to_read(&range, point.head);
-		result_add_text(&result, lfirst(cell));
+		CHECK_FOR_INTERRUPTS();
+		check_readable(id, lfirst(cell), point.head);
+		result_add_stored(&result, form, lfirst(cell), lfirst(cell), 0);
 		result_send(&result);
 	}
 	read_end(&point);
 	return (Datum) 0;
+}
+
+Datum
+etcdwatch_lease_keys(PG_FUNCTION_ARGS)
+{
+	return lease_keys(fcinfo, AS_TEXT);
+}
+
+Datum
+etcdwatch_lease_keys_bytes(PG_FUNCTION_ARGS)
+{
+	return lease_keys(fcinfo, AS_BYTES);
 }
 
 /* NULL on a standby, which keeps no deadlines. */

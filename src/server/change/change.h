@@ -166,6 +166,7 @@ typedef enum IntentKind
 	INTENT_FIRST_EPOCH,	  /* let workers into the space */
 	INTENT_RESTORE,		  /* ask for a new epoch */
 	INTENT_DROP_SPACE,	  /* of an extension, or of a whole database */
+	INTENT_DROP_ROLE,	  /* have workers end its leases */
 	INTENT_RESTART_WORKER /* its settings have changed */
 } IntentKind;
 
@@ -174,6 +175,7 @@ typedef struct Intent
 	IntentKind kind;
 	SubTransactionId subxact;
 	Space *space;
+	Deadline *entry; /* of a lease that is granted or ended */
 	union
 	{
 		LeaseTerms lease;
@@ -200,8 +202,9 @@ typedef struct Intent
 extern Intent *intents;
 extern int intent_count;
 
-extern void intents_make_room(void);
 extern void intent_add(Intent intent);
+extern void intent_grant_lease(Space *space, const LeaseTerms *terms);
+extern void intent_end_lease(Space *space, const LeaseTerms *terms);
 extern List *intents_before_guard(void);
 extern void intents_after_guard(List *long_leases);
 extern void intents_carry_out(void);

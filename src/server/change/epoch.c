@@ -143,11 +143,12 @@ epoch_open(Space *space, const EpochStart *start, bool uncommitted)
 	{
 		StoredLease *lease = lfirst(cell);
 		int64 deadline = lease_clock() + time_left_after_restart(lease, now);
+		Deadline *entry;
 
 		CHECK_FOR_INTERRUPTS();
 		HOLD_INTERRUPTS();
-		deadline_reserve(space, &lease->terms, deadline, false);
-		deadline_start(space, &lease->terms, deadline);
+		entry = deadline_reserve(space, &lease->terms, deadline, true);
+		deadline_start(space, entry, &lease->terms, deadline);
 		RESUME_INTERRUPTS();
 	}
 	return head_begin_epoch(space, start->restores, &start->commit, start->floor,

@@ -16,12 +16,15 @@
 /* A long lease's grant is stored anew at commit only if it is older than this. */
 #define GRANT_TOLERANCE MILLISECONDS(100)
 
+/* From this many intents on, a transaction grants in bulk. */
+#define BULK_INTENTS 16
+
 Intent *intents = NULL;
 int intent_count = 0;
 static int intent_capacity = 0;
 
 /* After this, one intent_add() cannot fail. */
-void
+static void
 intents_make_room(void)
 {
 	int capacity = Max(8, 2 * intent_capacity);
@@ -41,6 +44,29 @@ intent_add(Intent intent)
 	intents_make_room();
 	intent.subxact = GetCurrentSubTransactionId();
 	intents[intent_count++] = intent;
+}
+
+/* Reserve shared memory for a lease whose time begins when this transaction commits. */
+void
+intent_grant_lease(Space *space, const LeaseTerms *terms)
+{
+	Intent grant = {.kind = INTENT_GRANT, .space = space, .lease = *terms};
+
+	intents_make_room();
+	grant.entry = deadline_reserve(space, terms, lease_clock() + terms->ttl,
+								   intent_count >= BULK_INTENTS);
+	intent_add(grant);
+}
+
+/* Call this after deleting a lease's row, and before waiting at its gate. */
+void
+intent_end_lease(Space *space, const LeaseTerms *terms)
+{
+	Intent end = {.kind = INTENT_END_LEASE, .space = space, .lease = *terms};
+
+	intents_make_room();
+	end.entry = deadline_begin_ending(space, terms->id);
+	intent_add(end);
 }
 
 /* By id and serial.  Of one lease's intents, a renewal comes last. */
@@ -133,10 +159,11 @@ carry_out(const Intent *intent)
 	switch (intent->kind)
 	{
 		case INTENT_GRANT:
-			deadline_start(space, &intent->lease, lease_clock() + intent->lease.ttl);
+			deadline_start(space, intent->entry, &intent->lease,
+						   lease_clock() + intent->lease.ttl);
 			break;
 		case INTENT_END_LEASE:
-			deadline_forget(space, intent->lease.id, intent->lease.serial);
+			deadline_finish_ending(space, intent->entry, intent->lease.serial, true);
 			queue_wake_lease(space, intent->lease.id);
 			if (IsBackgroundWorker)
 				pg_atomic_fetch_add_u64(&space->expiries, 1);
@@ -152,6 +179,9 @@ carry_out(const Intent *intent)
 			break;
 		case INTENT_DROP_SPACE:
 			space_release(intent->target.database, intent->target.extension);
+			break;
+		case INTENT_DROP_ROLE:
+			workers_note_dropped_role();
 			break;
 		case INTENT_RESTART_WORKER:
 			worker_restart(intent->target.database);
@@ -180,7 +210,10 @@ intents_roll_back(SubTransactionId subxact)
 		Intent *intent = &intents[--intent_count];
 
 		if (intent->kind == INTENT_GRANT)
-			deadline_cancel(intent->space, intent->lease.id);
+			deadline_cancel(intent->space, intent->entry);
+		else if (intent->kind == INTENT_END_LEASE)
+			deadline_finish_ending(intent->space, intent->entry, intent->lease.serial,
+								   false);
 		else if (intent->kind == INTENT_FIRST_EPOCH)
 			space_release(MyDatabaseId, intent->space->extension);
 	}

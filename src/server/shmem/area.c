@@ -34,8 +34,8 @@ lay_out(char *base)
 	Size spaces = CACHELINEALIGN(sizeof(Shared));
 	Size processes = spaces + CACHELINEALIGN(mul_size(max_databases, sizeof(Space)));
 	Size sleepers = processes + CACHELINEALIGN(mul_size(MaxBackends, sizeof(Process)));
-	Size first_segment =
-		sleepers + CACHELINEALIGN(mul_size(MaxBackends, sizeof(Sleeper)));
+	Size lease_table = sleepers + CACHELINEALIGN(mul_size(MaxBackends, sizeof(Sleeper)));
+	Size first_segment = lease_table + CACHELINEALIGN(lease_table_bytes());
 	Size key_cache = first_segment + FIRST_SEGMENT_SIZE;
 	Size log = add_size(key_cache, CACHELINEALIGN(key_cache_bytes()));
 
@@ -45,6 +45,7 @@ lay_out(char *base)
 		shared->spaces = (Space *) (base + spaces);
 		shared->processes = (Process *) (base + processes);
 		shared->sleepers = (Sleeper *) (base + sleepers);
+		shared->lease_table = (struct LeaseTable *) (base + lease_table);
 		shared->area = base + first_segment;
 		shared->key_cache = base + key_cache;
 		shared->log = base + log;
@@ -56,7 +57,7 @@ void
 shared_request(void)
 {
 	RequestAddinShmemSpace(lay_out(NULL));
-	RequestNamedLWLockTranche(EXTENSION_NAME, 1 + max_databases);
+	RequestNamedLWLockTranche(EXTENSION_NAME, 1 + ENTRY_LOCKS + max_databases);
 }
 
 static void
@@ -88,15 +89,13 @@ initialize(void)
 	shared->lock = &locks[0].lock;
 	dlist_init(&shared->contenders);
 	pg_atomic_init_u64(&shared->log_end, log_size());
-	pg_atomic_init_u32(&shared->leases, 0);
 
-	for (int i = 0; i < max_databases; i++)
-		shared->spaces[i].timer_lock = &locks[1 + i].lock;
 	for (int i = 0; i < MaxBackends; i++)
 	{
 		shared->processes[i].proc = &ProcGlobal->allProcs[i];
 		SpinLockInit(&shared->processes[i].mutex);
 	}
+	lease_table_initialize(locks + 1);
 	key_cache_initialize();
 	create_dynamic_area();
 }

@@ -12,6 +12,15 @@
 /* Sleepers keep this much of their range.  Longer bounds cost idle wake-ups. */
 #define BOUND_BYTES 124
 
+typedef struct Reaper
+{
+	struct Process *next;
+	uint64 space_id;
+	Oid database;
+	int64 attempt_began; /* or NEVER */
+	volatile bool cut_short;
+} Reaper;
+
 /* One for each process.  The main lock guards all but the last group. */
 typedef struct Process
 {
@@ -38,6 +47,7 @@ typedef struct Process
 	int64 committed_behind; /* highest commit between this one and the next */
 
 	Oid suspends; /* no worker may connect to this database */
+	Reaper reaper;
 
 	/* The running call to watch(), under "mutex".  Lock queues borrow "name". */
 	slock_t mutex;
@@ -75,9 +85,11 @@ typedef struct Shared
 
 	void *area;
 	dshash_table_handle deadlines;
-	pg_atomic_uint32 leases;
+	struct LeaseTable *lease_table;
 
 	PGPROC *launcher;
+	Process *reapers;
+	uint32 dropped_roles;
 	int running_workers;
 	int yields_wanted;
 	bool starved; /* no worker runs, and none can be had */
@@ -121,22 +133,19 @@ extern void queues_notice(Space *space, const EventSet *set);
 
 /* workers.c; the caller holds the main lock */
 extern void worker_request_locked(Space *space, int64 at);
+extern bool workers_are_suspended(Oid database);
 
-/* timers.c; the caller holds the space's timer lock */
-typedef struct Timer
-{
-	int64 at;
-	int64 lease;
-} Timer;
+/* reapers.c; the caller holds the main lock */
+extern void reapers_wake_locked(Space *space);
+extern bool reapers_evict(Oid database);
 
-extern Timer *timers_array(Space *space);
-extern void timers_make_room(Space *space);
-extern void timers_push(Space *space, Timer timer);
-extern void timers_pop(Space *space);
-extern void timers_free(Space *space);
+/* lease_table.c and lanes.c */
+#define ENTRY_LOCKS 32
 
-/* deadlines.c */
+extern Size lease_table_bytes(void);
+extern void lease_table_initialize(LWLockPadded *locks);
 extern dshash_parameters deadline_table_parameters(int tranche);
-extern void deadlines_release(Space *space, uint64 space_id);
+extern void leases_release(Space *space);
+extern void lanes_waiting(Space *space, int64 *any, int64 *urgent);
 
 #endif

@@ -44,11 +44,8 @@ typedef struct LogSample
 } LogSample;
 
 /*
- * The key space of one database.  The main lock guards all but the timers.
+ * The key space of one database.  The main lock guards all but its leases.
  * Atomics are written under it too, and may be read without.
- *
- * Lock order: a space's timer lock, then a partition of the deadline table.
- * The main lock is never held together with either.
  */
 struct Space
 {
@@ -78,11 +75,7 @@ struct Space
 	uint64 sample_count;
 	LogSample samples[LOG_SAMPLES];
 
-	/* timers.c and deadlines.c */
-	LWLock *timer_lock;
-	dsa_pointer timers;
-	int timer_count;
-	int timer_capacity;
+	/* lease_table.c, which has locks of its own */
 	pg_atomic_uint32 leases;
 	pg_atomic_uint32 claimed_leases;
 
@@ -96,7 +89,12 @@ struct Space
 	bool wake_on_head; /* nobody has told the worker of a new head yet */
 	WorkerReport report;
 
+	/* reapers.c */
+	int64 reaper_not_before;
+	int reaper_launches; /* since one last began a turn */
+
 	/* The worker's own, kept here because workers come and go. */
+	OwnerCheck owner_check;
 	int64 announced;
 	bool announced_partly; /* the revision after that, up to this key */
 	SHARED_TEXT(MAX_KEY_BYTES) announced_key;

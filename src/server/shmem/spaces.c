@@ -52,13 +52,10 @@ find_free_locked(void)
 static void
 initialize(Space *space, Oid extension)
 {
-	LWLock *timer_lock = space->timer_lock;
-
 	memset(space, 0, sizeof(Space));
 	space->id = ++shared->last_space_id;
 	space->database = MyDatabaseId;
 	space->extension = extension;
-	space->timer_lock = timer_lock;
 	space->due = NEVER;
 	dlist_init(&space->in_flight);
 	pg_atomic_init_u64(&space->epoch, 0);
@@ -93,13 +90,15 @@ release(Space *space, bool database_gone)
 {
 	/* Until its id is cleared, nobody else can take the slot. */
 	if (space->id != 0)
-		deadlines_release(space, space->id);
+		leases_release(space);
 
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	space->id = 0;
 	if (database_gone)
 		space->database = InvalidOid;
 	wake_later(space->worker);
+	wake_later(shared->launcher);
+	reapers_wake_locked(NULL);
 	unlock_and_wake();
 }
 

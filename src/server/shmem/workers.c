@@ -22,6 +22,7 @@
 #define FIRST_RELAUNCH_DELAY MILLISECONDS(50)
 #define MAX_RELAUNCH_DOUBLINGS 9
 
+/* As worker_request().  The caller holds the main lock, and then unlock_and_wake()s. */
 void
 worker_request_locked(Space *space, int64 at)
 {
@@ -32,6 +33,7 @@ worker_request_locked(Space *space, int64 at)
 	}
 }
 
+/* Ask for a round of the worker's jobs at this time, or before.  Cannot fail. */
 void
 worker_request(Space *space, int64 at)
 {
@@ -69,6 +71,25 @@ worker_restart(Oid database)
 	unlock_and_wake();
 }
 
+/* A role that may have had leases has been dropped.  Cannot fail. */
+void
+workers_note_dropped_role(void)
+{
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	shared->dropped_roles++;
+	for_each_space(space)
+		worker_request_locked(space, clock_now());
+	unlock_and_wake();
+}
+
+/* How often that has happened. */
+uint32
+workers_count_dropped_roles(void)
+{
+	return shared->dropped_roles;
+}
+
+/* Copy what the space's workers have told about themselves. */
 void
 worker_report(Space *space, WorkerReport *report)
 {
@@ -84,14 +105,16 @@ workers_available(void)
 	return shared->launcher != NULL && shared->running_workers > 0;
 }
 
+/* Is there no slot at all, or nobody to hand one out? */
 bool
 workers_starved(void)
 {
 	return shared->launcher == NULL || shared->starved;
 }
 
-static bool
-is_suspended(Oid database)
+/* The caller holds the main lock. */
+bool
+workers_are_suspended(Oid database)
 {
 	for (Process *process = shared->processes; process < shared->processes + MaxBackends;
 		 process++)
@@ -109,10 +132,11 @@ is_suspended(Oid database)
 bool
 workers_suspend(Oid database)
 {
-	bool vacant = true;
+	bool vacant;
 
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	my_process()->suspends = database;
+	vacant = !reapers_evict(database);
 	for_each_space(space)
 	{
 		if (space->database == database && space->worker)
@@ -126,6 +150,7 @@ workers_suspend(Oid database)
 	return vacant;
 }
 
+/* Has the signature of an exit callback. */
 void
 workers_resume(int code, Datum arg)
 {
@@ -147,7 +172,7 @@ worker_attach(Space *space)
 	{
 		space->worker = MyProc;
 		space->report.pid = MyProcPid;
-		if (is_suspended(space->database))
+		if (workers_are_suspended(space->database))
 			space->restart = true;
 	}
 	LWLockRelease(shared->lock);
@@ -194,16 +219,16 @@ worker_begin_round(Space *space, uint64 space_id)
 }
 
 /*
- * Ask for the next round at "next", and as soon as the head passes "head_seen".
- * Returns when that round is due.
+ * Ask for the next round at "next", and with "on_head" also as soon as the head
+ * passes "head_seen".  Returns when that round is due.
  */
 int64
-worker_end_round(Space *space, int64 next, int64 head_seen)
+worker_end_round(Space *space, int64 next, bool on_head, int64 head_seen)
 {
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	if (atomic_revision(&space->head) > head_seen)
+	if (on_head && atomic_revision(&space->head) > head_seen)
 		next = clock_now();
-	space->wake_on_head = head_seen != NEVER;
+	space->wake_on_head = on_head;
 	next = space->due = Min(space->due, next);
 	LWLockRelease(shared->lock);
 	return next;
@@ -231,6 +256,7 @@ worker_should_yield(void)
 	return yield;
 }
 
+/* Keep a message for the status view. */
 void
 worker_record_error(Space *space, const char *message)
 {
@@ -243,6 +269,7 @@ worker_record_error(Space *space, const char *message)
 	LWLockRelease(shared->lock);
 }
 
+/* Register the launcher, or with NULL, that it has gone. */
 void
 launcher_attach(PGPROC *launcher)
 {
@@ -259,7 +286,7 @@ launch_time(Space *space, List *busy_databases)
 
 	if (space->id == 0 || space->worker || space->due == NEVER ||
 		!(open || space->wanted) || list_member_oid(busy_databases, space->database) ||
-		is_suspended(space->database))
+		workers_are_suspended(space->database))
 		return NEVER;
 	return Max(space->due - LAUNCH_LEAD, space->not_before);
 }
@@ -294,6 +321,7 @@ launcher_choose(List *busy_databases, int *waiting, int64 *next)
 	return chosen;
 }
 
+/* A worker is on its way.  If it does not arrive, the next one is put off. */
 void
 launcher_launched(Space *space)
 {
@@ -320,6 +348,8 @@ launcher_report(int running, int waiting)
 		else if (running == 0 && space->worker)
 			running = 1; /* an earlier launcher's */
 	}
+	if (waiting > 0)
+		reapers_wake_locked(NULL);
 	shared->running_workers = running;
 	shared->yields_wanted = waiting;
 	shared->starved = running == 0 && waiting > 0;

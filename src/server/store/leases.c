@@ -82,14 +82,16 @@ lease_read(int64 id, StoredLease *lease)
 	return found;
 }
 
+/* So many leases, in order, from this id on. */
 List *
-leases_read_all(void)
+leases_read_from(int64 id, int limit)
 {
 	List *leases = NIL;
 	StoreScan scan;
 
 	scan_begin(&scan, LEASES_BY_ID, AccessShareLock, NULL);
-	while (scan_next(&scan))
+	scan_where_int(&scan, 0, BTGreaterEqualStrategyNumber, id);
+	while (list_length(leases) < limit && scan_next(&scan))
 	{
 		StoredLease *lease = palloc(sizeof(StoredLease));
 
@@ -98,6 +100,13 @@ leases_read_all(void)
 	}
 	scan_end(&scan);
 	return leases;
+}
+
+/* As StoredLease. */
+List *
+leases_read_all(void)
+{
+	return leases_read_from(PG_INT64_MIN, PG_INT32_MAX);
 }
 
 static void
@@ -218,16 +227,16 @@ leased_row_move(text *key, int64 from, int64 to)
 	}
 }
 
-/* Their keys, in order, as committed. */
+/* So many of their keys, in order, as committed. */
 List *
-leased_rows_of(int64 lease)
+leased_rows_of(int64 lease, int limit)
 {
 	List *keys = NIL;
 	StoreScan scan;
 
 	scan_begin(&scan, LEASED_ROWS_BY_LEASE, AccessShareLock, NULL);
 	scan_where_int(&scan, 0, BTEqualStrategyNumber, lease);
-	while (scan_next(&scan))
+	while (list_length(keys) < limit && scan_next(&scan))
 		keys = lappend(keys, text_copy(scan_text(&scan, LEASED_KEY)));
 	scan_end(&scan);
 	return keys;

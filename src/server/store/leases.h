@@ -11,6 +11,9 @@
 /* leases.c */
 #define MAX_VOLATILE_TTL SECONDS(60)
 
+/* In place of a limit on the keys of a lease. */
+#define ALL_KEYS PG_INT32_MAX
+
 typedef struct StoredLease
 {
 	LeaseTerms terms;
@@ -28,8 +31,9 @@ extern void lease_lock(const LeaseTerms *terms);
 extern Probe lease_delete(int64 id, int64 serial, bool wait);
 extern void lease_extend(const LeaseTerms *terms, int64 tolerance);
 extern void lease_mark_ended(int64 id, int64 serial, const char *reason);
+extern List *leases_read_from(int64 id, int limit);
 extern List *leases_read_all(void);
 extern void leased_row_move(text *key, int64 from, int64 to);
-extern List *leased_rows_of(int64 lease);
+extern List *leased_rows_of(int64 lease, int limit);
 
 #endif

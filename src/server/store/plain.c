@@ -171,13 +171,13 @@ plain_keys_in(Snapshot snapshot, const KeyRange *range, int limit)
 }
 
 List *
-plain_keys_of_lease(int64 lease)
+plain_keys_of_lease(int64 lease, int limit)
 {
 	StoreScan scan;
 
 	scan_begin(&scan, PLAIN_KEYS_BY_LEASE, AccessShareLock, NULL);
 	scan_where_int(&scan, 0, BTEqualStrategyNumber, lease);
-	return collect_keys(&scan, PG_INT32_MAX);
+	return collect_keys(&scan, limit);
 }
 
 /* A LockClaim for each lock that is held.  Every lock has a lease. */

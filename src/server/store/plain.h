@@ -30,7 +30,7 @@ extern void plain_close(PlainKey *plain);
 extern bool plain_read(Snapshot snapshot, text *key, PlainKey *plain);
 extern List *plain_keys_in(Snapshot snapshot, const KeyRange *range, int limit);
 extern List *plain_lock_holders(void);
-extern List *plain_keys_of_lease(int64 lease);
+extern List *plain_keys_of_lease(int64 lease, int limit);
 extern text *plain_first_key_waiting(const KeyRange *range);
 
 #endif

@@ -2,141 +2,195 @@
  * expiry.c
  *	  Ends the leases that have run out, many in one transaction.
  *
- * Leases with only plain keys go first, and wait for no row.  Those with table
- * rows are left to expiry_rows.c.  A lease that cannot end whole gives up what
- * plain keys it can, its locks above all, and is tried again.
+ * This process serves a whole database, so it waits for no row, runs no user's
+ * code, and does little for any one lease.  It ends those that have only a few
+ * plain keys, and passes the others on to reapers.  A lease that cannot end
+ * whole in time is stripped: it gives up what plain keys it can, its locks above
+ * all.
  */
 #include "postgres.h"
 
-#include "access/xact.h"
+#include "common/hashfn.h"
 #include "utils/memutils.h"
 
 #include "worker/worker.h"
 
-#define MAX_BATCH 1000
+/* The work of one transaction. */
+#define BATCH_KEYS 5000
 
-/* How long a lease is kept whole for a short transaction, or for its turn. */
-#define PATIENCE_FOR_KEYS MILLISECONDS(100)
-#define PATIENCE_FOR_ROWS SECONDS(1)
+/* A lease with more keys goes to a reaper, and with many more, to a lane of its own. */
+#define FEW_KEYS 32
+#define MANY_KEYS 1000
+
+/* How long a lease is kept whole for a short transaction. */
+#define PATIENCE MILLISECONDS(100)
 #define PATIENCE_IN_ATTEMPTS 3
 
 #define LONGEST_RETRY_PAUSE SECONDS(1)
-#define LONGEST_REST SECONDS(5)
-#define PAUSE_FOR_TURN MILLISECONDS(20)
+#define SWEEP_PAUSE MILLISECONDS(5)
 
-static void
-end_if_plain(Space *space, Expiring *expiring)
+typedef enum Fate
 {
-	int64 id = expiring->terms.id;
+	FATE_RETRY,
+	FATE_ENDED,
+	FATE_STRIPPED,
+	FATE_PASSED_ON
+} Fate;
+
+typedef struct Expiring
+{
+	DueLease due;
+	Fate fate;
+	int size;		 /* keys and rows, as far as they were counted */
+	uint64 lane_key; /* if it is passed on */
+} Expiring;
+
+/*
+ * Store that a lease has ended and why it is still here, and delete a portion of
+ * its plain keys, looking at "most" of them and waiting for none.  Returns true if
+ * another portion could follow.
+ */
+bool
+expiry_strip(Space *space, const LeaseTerms *terms, const char *reason, int most)
+{
 	StoredLease stored;
-	List *keys;
-	Probe probe;
 
-	if (!guard_await_attachers(id, false))
-		return;
-	expiring->rows = list_length(leased_rows_of(id));
-	if (expiring->rows > 0)
-	{
-		expiring->stripped =
-			expiring->due.attempts > 0 && lease_read(id, &stored) && stored.ended;
-		expiring->too_slow = expiring->stripped && strcmp(stored.ended, REASON_SLOW) == 0;
-		return;
-	}
-
-	keys = plain_keys_of_lease(id);
-	if (!ending_lock_keys(id, keys, false))
-		return;
-
-	/* If the row is absent, a revoke came first, and the id may be another lease's. */
-	probe = lease_delete(id, expiring->terms.serial, false);
-	if (probe == ROW_BUSY)
-		return;
-	if (probe == ROW_FOUND)
-		ending_delete_locked(id, keys);
-	intent_add(
-		(Intent){.kind = INTENT_END_LEASE, .space = space, .lease = expiring->terms});
-	expiring->ended = true;
+	if (!lease_read(terms->id, &stored) || stored.terms.serial != terms->serial)
+		return false;
+	guard_await_wide_commits();
+	lease_mark_ended(terms->id, terms->serial, reason);
+	intent_add((Intent){.kind = INTENT_STRIP_LEASE, .space = space, .lease = *terms});
+	commit_require_flush();
+	return ending_delete_free_keys(terms->id, Min(most, PORTION_KEYS), most);
 }
 
-static void
-end_plain_leases(Space *space, void *batch)
+/* How long a lease rests after an attempt that has failed. */
+int64
+expiry_retry_pause(const DueLease *due)
 {
-	MemoryContext per_lease = AllocSetContextCreate(
-		CurrentMemoryContext, "etcdwatch lease", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(per_lease);
+	return Min(MILLISECONDS(1) << Min(due->attempts, 20), LONGEST_RETRY_PAUSE);
+}
+
+/* Leases share a lane if they have rows in the same tables, or none and one owner. */
+static uint64
+lane_key(const Expiring *expiring, List *rows)
+{
+	const LeaseTerms *terms = &expiring->due.terms;
+	TrackedTable *previous = NULL;
+	uint64 key = 0;
 	ListCell *cell;
 
-	injection_point("expiry-claimed");
-	guard_await_wide_commits();
-	foreach(cell, (List *) batch)
+	if (expiring->size > MANY_KEYS)
+		return (uint64) terms->serial;
+	foreach(cell, rows)
 	{
-		end_if_plain(space, lfirst(cell));
-		MemoryContextReset(per_lease);
+		TrackedTable *table = prefixes_covering(tracked_cached(), lfirst(cell));
+
+		if (table && table != previous)
+			key = hash_combine64(key, table->relid);
+		previous = table;
 	}
-	MemoryContextSwitchTo(caller);
-	commit_require_flush();
+	return rows != NIL ? key : terms->owner;
+}
+
+/* Returns false if something is in the way. */
+static bool
+end_with_keys(Space *space, const LeaseTerms *terms, List *keys)
+{
+	Probe probe;
+
+	if (!ending_try_lock_keys(terms->id, keys))
+		return false;
+
+	/* If the row is absent, a revoke came first, and the id may be another lease's. */
+	probe = lease_delete(terms->id, terms->serial, false);
+	if (probe == ROW_BUSY)
+		return false;
+	if (probe == ROW_FOUND)
+		ending_delete_locked(terms->id, keys);
+	intent_end_lease(space, terms);
+	return true;
+}
+
+static Fate
+try_to_end(Space *space, Expiring *expiring)
+{
+	const DueLease *due = &expiring->due;
+	int64 id = due->terms.id;
+	bool quiet = guard_await_attachers(id, false);
+	List *rows = leased_rows_of(id, MANY_KEYS + 1);
+	List *keys = plain_keys_of_lease(id, MANY_KEYS + 1);
+
+	expiring->size = list_length(rows) + list_length(keys);
+	if (due->stripped || rows != NIL || list_length(keys) > FEW_KEYS)
+	{
+		expiring->lane_key = lane_key(expiring, rows);
+		return FATE_PASSED_ON;
+	}
+	if (quiet && end_with_keys(space, &due->terms, keys))
+		return FATE_ENDED;
+	if (due->attempts < PATIENCE_IN_ATTEMPTS || lease_clock() - due->deadline < PATIENCE)
+		return FATE_RETRY;
+	(void) expiry_strip(space, &due->terms, REASON_LOCKED, FEW_KEYS);
+	return FATE_STRIPPED;
+}
+
+static Fate
+strip_queued(Space *space, Expiring *expiring)
+{
+	const DueLease *due = &expiring->due;
+	const char *reason = due->trouble == TROUBLE_LOCKED ? REASON_LOCKED : REASON_QUEUED;
+
+	expiring->size = list_length(plain_keys_of_lease(due->terms.id, MANY_KEYS));
+	return expiry_strip(space, &due->terms, reason, MANY_KEYS) ? FATE_RETRY
+															   : FATE_STRIPPED;
 }
 
 static bool
-must_strip(const Expiring *expiring)
+claim(Space *space, List **batch)
 {
-	int64 late = lease_clock() - expiring->due.deadline;
+	Expiring expiring = {.fate = FATE_RETRY};
 
-	if (expiring->ended || expiring->error)
-		return !expiring->ended;
-	return expiring->due.attempts >= PATIENCE_IN_ATTEMPTS && !expiring->stripped &&
-		   late > (expiring->rows > 0 ? PATIENCE_FOR_ROWS : PATIENCE_FOR_KEYS);
+	if (!due_claim(space, &expiring.due))
+		return false;
+	*batch =
+		lappend(*batch, memcpy(palloc(sizeof(Expiring)), &expiring, sizeof(Expiring)));
+	return true;
 }
 
+/* Begin with the one lease that the list has, and add more while there is room. */
 static void
-strip_lease(Space *space, const Expiring *expiring)
+work_through(Space *space, void *arg)
 {
-	const LeaseTerms *terms = &expiring->terms;
-	const char *reason = expiring->error;
-	StoredLease stored;
-	ListCell *cell;
+	MemoryContext per_lease = AllocSetContextCreate(
+		CurrentMemoryContext, "etcdwatch lease", ALLOCSET_DEFAULT_SIZES);
+	List **batch = arg;
+	int work = 0;
 
-	if (!lease_read(terms->id, &stored) || stored.terms.serial != terms->serial)
-		return;
-	if (reason == NULL && !stored.ended)
-		reason =
-			expiring->rows > 0 ? "its rows are waiting for their turn" : REASON_LOCKED;
-	if (reason)
-		lease_mark_ended(terms->id, terms->serial, reason);
-
-	foreach(cell, plain_keys_of_lease(terms->id))
+	injection_point("expiry-claimed");
+	guard_await_wide_commits();
+	do
 	{
-		List *key = list_make1(lfirst(cell));
+		MemoryContext caller = MemoryContextSwitchTo(per_lease);
+		Expiring *expiring = llast(*batch);
 
-		if (ending_lock_keys(terms->id, key, false))
-			ending_delete_locked(terms->id, key);
-	}
-	intent_add((Intent){.kind = INTENT_STRIP_LEASE, .space = space, .lease = *terms});
-}
-
-static void
-strip_leases(Space *space, void *stuck)
-{
-	ListCell *cell;
-
-	foreach(cell, (List *) stuck)
-		strip_lease(space, lfirst(cell));
+		expiring->fate = expiring->due.queued ? strip_queued(space, expiring)
+											  : try_to_end(space, expiring);
+		work += KEYS_PER_LEASE + expiring->size;
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(per_lease);
+	} while (work < BATCH_KEYS && claim(space, batch));
 	commit_require_flush();
 }
 
-static int64
-retry_pause(const Expiring *expiring)
+static void
+pass_on(Space *space, const Expiring *expiring)
 {
-	int64 backoff = MILLISECONDS(1) << Min(expiring->due.attempts, 20);
-
-	if (expiring->rows > 0 && expiring->error == NULL)
-		return expiring->stripped ? PAUSE_FOR_TURN : 0;
-	if (expiring->shrank)
-		return expiring->spent;
-
-	/* A slow lease that gets nowhere may take a tenth of the worker's time. */
-	return Max(Min(backoff, LONGEST_RETRY_PAUSE),
-			   Min(10 * expiring->spent, LONGEST_REST));
+	if (expiring->due.stripped || expiring->size > MANY_KEYS)
+		lane_add(space, &expiring->due, expiring->lane_key, STAGE_SLOW, 1);
+	else
+		lane_add(space, &expiring->due, expiring->lane_key, STAGE_FRESH,
+				 BATCH_KEYS / (KEYS_PER_LEASE + expiring->size));
 }
 
 static void
@@ -146,45 +200,41 @@ expire(Space *space, List *batch)
 	 * Only a stalled commit with many leases, or a lock on our tables, can time
 	 * this out.
 	 */
-	bool begun = worker_run_unless_locked(space, end_plain_leases, batch);
-	List *stuck = NIL;
+	bool committed = worker_run_unless_locked(space, work_through, &batch);
+	bool any_passed_on = false;
 	ListCell *cell;
 
-	if (begun)
-		expire_with_rows(space, batch);
 	foreach(cell, batch)
 	{
 		Expiring *expiring = lfirst(cell);
+		DueLease *due = &expiring->due;
+		Fate fate = committed ? expiring->fate : FATE_RETRY;
 
-		if (begun && must_strip(expiring))
-			stuck = lappend(stuck, expiring);
-		if (!begun || !expiring->ended)
-			deadline_retry(space, &expiring->due, lease_clock() + retry_pause(expiring));
+		if (fate == FATE_STRIPPED)
+			due_mark_stripped(space, due);
+		if (fate == FATE_PASSED_ON)
+			pass_on(space, expiring);
+		else if (fate != FATE_ENDED && !due->queued)
+			due_retry(space, due, lease_clock() + expiry_retry_pause(due));
+		any_passed_on |= fate == FATE_PASSED_ON;
 	}
-	if (stuck != NIL)
-		worker_run(space, strip_leases, stuck);
+	if (any_passed_on)
+		reapers_wake(space);
 }
 
+/* Deal with one batch of the leases that have run out. */
 int64
 expiry_job(Space *space)
 {
-	int64 next = deadlines_next(space);
+	List *batch = NIL;
+	int64 sweep_at;
+	int64 next;
 
-	if (next <= lease_clock())
-	{
-		DueLease *due = palloc(MAX_BATCH * sizeof(DueLease));
-		int count = deadlines_claim(space, lease_clock(), due, MAX_BATCH);
-		Expiring *expiring = palloc(count * sizeof(Expiring));
-		List *batch = NIL;
-
-		for (int i = 0; i < count; i++)
-		{
-			expiring[i] = (Expiring){.due = due[i], .terms = {due[i].id, due[i].serial}};
-			batch = lappend(batch, &expiring[i]);
-		}
-		if (batch != NIL)
-			expire(space, batch);
-		next = deadlines_next(space);
-	}
-	return next == NEVER ? NEVER : clock_after(next - lease_clock());
+	if (claim(space, &batch))
+		expire(space, batch);
+	sweep_at = due_sweep(space) ? clock_after(SWEEP_PAUSE) : NEVER;
+	next = due_next(space);
+	if (next != NEVER)
+		next = clock_after(next - lease_clock());
+	return Min(next, sweep_at);
 }

@@ -1,6 +1,6 @@
 /*
  * launcher.c
- *	  Starts a worker wherever one is due, and has them share their slots.
+ *	  Starts workers and reapers where they are due, and has them share their slots.
  *
  * After a start or a promotion it also sends one to every database, since only
  * a process that is connected there can tell whether it has leases.
@@ -24,8 +24,19 @@
 /* Nobody tells us when another extension's worker frees its slot. */
 #define SLOT_POLL MILLISECONDS(100)
 
+/* Work that has had no slot for this long takes that of an attempt which is as old. */
+#define PREEMPT_AFTER MILLISECONDS(80)
+#define PREEMPT_POLL MILLISECONDS(20)
+
+typedef enum ProcessKind
+{
+	WORKER,
+	REAPER
+} ProcessKind;
+
 typedef struct Launched
 {
+	ProcessKind kind;
 	Oid database;
 	BackgroundWorkerHandle *handle;
 } Launched;
@@ -49,6 +60,7 @@ describe_worker(const char *name, const char *function)
 	return worker;
 }
 
+/* Have the postmaster start the launcher, and start it again if it fails. */
 void
 launcher_register(void)
 {
@@ -86,10 +98,11 @@ list_databases(void)
 }
 
 static bool
-launch(Oid database)
+launch(ProcessKind kind, Oid database)
 {
 	BackgroundWorker worker =
-		describe_worker("etcdwatch worker", "etcdwatch_worker_main");
+		kind == WORKER ? describe_worker("etcdwatch worker", "etcdwatch_worker_main")
+					   : describe_worker("etcdwatch reaper", "etcdwatch_reaper_main");
 	BackgroundWorkerHandle *handle;
 	Launched *entry;
 
@@ -100,14 +113,14 @@ launch(Oid database)
 		return false;
 
 	entry = palloc(sizeof(Launched));
-	*entry = (Launched){database, handle};
+	*entry = (Launched){kind, database, handle};
 	launched = lappend(launched, entry);
 	return true;
 }
 
-/* The databases of the workers that have not yet exited. */
+/* Returns the databases of the workers that are left. */
 static List *
-reap(void)
+forget_exited(void)
 {
 	List *busy = NIL;
 	ListCell *cell;
@@ -117,49 +130,141 @@ reap(void)
 		Launched *entry = lfirst(cell);
 		pid_t pid;
 
-		if (GetBackgroundWorkerPid(entry->handle, &pid) != BGWH_STOPPED)
-			busy = lappend_oid(busy, entry->database);
-		else
+		if (GetBackgroundWorkerPid(entry->handle, &pid) == BGWH_STOPPED)
 		{
 			pfree(entry->handle);
 			pfree(entry);
 			launched = foreach_delete_current(launched, cell);
 		}
+		else if (entry->kind == WORKER)
+			busy = lappend_oid(busy, entry->database);
 	}
 	return busy;
+}
+
+/* One look at what is due. */
+typedef struct Pass
+{
+	List *busy;	   /* databases that have a worker */
+	List *demands; /* for reapers, that are not yet met */
+	int waiting;   /* processes for which others are to yield */
+	int64 oldest;  /* since when anything that is urgent has had no slot */
+	int64 next;
+} Pass;
+
+static bool
+launch_reaper(Pass *pass, const ReaperDemand *demand)
+{
+	int64 another;
+
+	if (!launch(REAPER, demand->space->database))
+		return false;
+	another = reaper_launched(demand->space);
+	pass->next = Min(pass->next, another);
+	return true;
+}
+
+static ReaperDemand *
+oldest_first_demand(List *demands)
+{
+	ReaperDemand *oldest = NULL;
+	ListCell *cell;
+
+	foreach(cell, demands)
+	{
+		ReaperDemand *demand = lfirst(cell);
+
+		if (demand->first && (oldest == NULL || demand->since < oldest->since))
+			oldest = demand;
+	}
+	return oldest;
+}
+
+/* Workers, and each database's first reaper, get slots in the order of their need. */
+static void
+launch_needed(Pass *pass)
+{
+	Space *space;
+	int64 next;
+
+	for (;;)
+	{
+		ReaperDemand *demand = oldest_first_demand(pass->demands);
+
+		space = launcher_choose(pass->busy, &pass->waiting, &next);
+		if (demand && (space == NULL || demand->since < space->due))
+		{
+			if (!launch_reaper(pass, demand))
+				break;
+			pass->demands = list_delete_ptr(pass->demands, demand);
+			pfree(demand);
+		}
+		else if (space && launch(WORKER, space->database))
+		{
+			pass->busy = lappend_oid(pass->busy, space->database);
+			launcher_launched(space);
+		}
+		else
+			break;
+	}
+	pass->oldest = space ? space->due : NEVER;
+	pass->next = Min(pass->next, next);
+}
+
+/* Further reapers take only free slots, and for slow lanes, not the last one. */
+static void
+launch_further_reapers(Pass *pass)
+{
+	ListCell *cell;
+
+	foreach(cell, pass->demands)
+		pass->waiting += ((ReaperDemand *) lfirst(cell))->first;
+	foreach(cell, pass->demands)
+	{
+		ReaperDemand *demand = lfirst(cell);
+		bool urgent = demand->urgent_since != NEVER;
+
+		if (pass->waiting == 0 && (urgent || list_length(launched) + 1 < max_workers) &&
+			launch_reaper(pass, demand))
+			continue;
+		pass->oldest = Min(pass->oldest, demand->urgent_since);
+		pass->next = Min(pass->next, clock_after(SLOT_POLL));
+	}
 }
 
 /* Launch what is due and has a slot.  Returns when to look again. */
 static int64
 launch_due(void)
 {
-	List *busy = reap();
-	Space *space;
-	int waiting;
-	int64 next;
+	Pass pass = {.busy = forget_exited(), .next = NEVER};
 
-	while ((space = launcher_choose(busy, &waiting, &next)) && launch(space->database))
-	{
-		busy = lappend_oid(busy, space->database);
-		launcher_launched(space);
-	}
-	while (waiting == 0 && unvisited != NIL &&
-		   (list_member_oid(busy, linitial_oid(unvisited)) ||
-			launch(linitial_oid(unvisited))))
+	pass.demands = reapers_demanded(&pass.next);
+	launch_needed(&pass);
+	launch_further_reapers(&pass);
+	while (pass.waiting == 0 && unvisited != NIL &&
+		   (list_member_oid(pass.busy, linitial_oid(unvisited)) ||
+			launch(WORKER, linitial_oid(unvisited))))
 		unvisited = list_delete_first(unvisited);
-	list_free(busy);
+	list_free(pass.busy);
+	list_free_deep(pass.demands);
 
-	waiting += unvisited != NIL;
-	launcher_report(list_length(launched), waiting);
-	return waiting > 0 ? Min(next, clock_after(SLOT_POLL)) : next;
+	pass.waiting += unvisited != NIL;
+	launcher_report(list_length(launched), pass.waiting);
+	if (pass.oldest < clock_now() - PREEMPT_AFTER)
+		reapers_preempt(clock_now() - PREEMPT_AFTER);
+	if (pass.oldest != NEVER)
+		return Min(pass.next, clock_after(PREEMPT_POLL));
+	return pass.waiting > 0 ? Min(pass.next, clock_after(SLOT_POLL)) : pass.next;
 }
 
 static void
 detach(int code, Datum arg)
 {
+	LWLockReleaseAll(); /* an error may have left one held */
 	launcher_attach(NULL);
 }
 
+/* The entry point of the process. */
 void
 etcdwatch_launcher_main(Datum arg)
 {
@@ -175,7 +280,11 @@ etcdwatch_launcher_main(Datum arg)
 
 	for (;;)
 	{
-		sleep_until(launch_due(), WAIT_WORK);
+		int64 next = launch_due();
+
+		if (!leases_remove_orphans())
+			next = Min(next, clock_after(SLOT_POLL));
+		sleep_until(next, WAIT_WORK);
 		if (ConfigReloadPending)
 		{
 			ConfigReloadPending = false;

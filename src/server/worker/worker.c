@@ -18,30 +18,29 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
-#include "utils/timeout.h"
 
 #include "worker/worker.h"
 
 /* A worker without leases leaves after this long with nothing to do. */
 #define IDLE_LIMIT SECONDS(60)
 
-/* A busy one keeps its slot this long while another database waits. */
-#define TIME_SLICE MILLISECONDS(100)
-
 #define FIRST_ERROR_PAUSE MILLISECONDS(100)
 #define LAST_ERROR_PAUSE SECONDS(30)
+#define LAST_URGENT_PAUSE SECONDS(1)
 
 typedef struct Job
 {
 	int64 (*run)(Space *space);
+	bool urgent; /* callers or leases are waiting for it */
 	int64 not_before;
 	int64 error_pause;
 } Job;
 
 static int64 epoch_job(Space *space);
 
-static Job jobs[] = {{epoch_job},	{expiry_job},	 {notify_job}, {settle_job},
-					 {reserve_job}, {retention_job}, {reclaim_job}};
+static Job jobs[] = {{epoch_job, true},	 {expiry_job, true}, {owners_job},
+					 {notify_job, true}, {settle_job},		 {reserve_job},
+					 {retention_job},	 {reclaim_job}};
 
 static Space *my_space = NULL;
 static uint64 my_space_id;
@@ -53,7 +52,6 @@ recover_from_error(MemoryContext context)
 	ErrorData *error;
 
 	HOLD_INTERRUPTS();
-	disable_timeout(STATEMENT_TIMEOUT, false);
 	QueryCancelPending = false;
 
 	/* An abort releases these, but the error may have come outside a transaction. */
@@ -120,6 +118,7 @@ worker_run_unless_locked(Space *space, Work work, void *arg)
 	return error == NULL;
 }
 
+/* As SET LOCAL. */
 void
 setting_for_transaction(const char *name, const char *value)
 {
@@ -171,8 +170,8 @@ run_job(Space *space, Job *job)
 		worker_record_error(space, error->message);
 		error->elevel = LOG;
 		ThrowErrorData(error);
-		job->error_pause =
-			Min(Max(2 * job->error_pause, FIRST_ERROR_PAUSE), LAST_ERROR_PAUSE);
+		job->error_pause = Min(Max(2 * job->error_pause, FIRST_ERROR_PAUSE),
+							   job->urgent ? LAST_URGENT_PAUSE : LAST_ERROR_PAUSE);
 		next = job->not_before = clock_after(job->error_pause);
 	}
 	PG_END_TRY();
@@ -194,8 +193,7 @@ run_round(Space *space)
 	}
 
 	/* With a round this near, committers need not spend a system call on waking us. */
-	return worker_end_round(space, next,
-							next < clock_after(NOTIFY_INTERVAL) ? NEVER : head);
+	return worker_end_round(space, next, next >= clock_after(NOTIFY_INTERVAL), head);
 }
 
 static void
@@ -243,15 +241,16 @@ find_space(void)
 		 * restored.
 		 */
 		if (space == NULL || (space->phase != SPACE_READY && !space->wanted))
-			space = commit_as_of(NULL, NEVER).revision != 0 ? space_current() : NULL;
+			space = commit_as_of(NULL, LATEST).revision != 0 ? space_current() : NULL;
 		my_space_id = space ? space->id : 0;
 	}
 	CommitTransactionCommand();
 	return space;
 }
 
-static void
-handle_signals(void)
+/* Call this between transactions. */
+void
+worker_handle_signals(void)
 {
 	if (ConfigReloadPending)
 	{
@@ -275,7 +274,7 @@ serve(Space *space)
 		bool has_leases;
 		int64 due;
 
-		handle_signals();
+		worker_handle_signals();
 		MemoryContextSwitchTo(per_round);
 		due = run_round(space);
 		MemoryContextReset(per_round);
@@ -302,21 +301,35 @@ serve(Space *space)
 	}
 }
 
+static void
+release_locks(int code, Datum arg)
+{
+	LWLockReleaseAll();
+}
+
+/* Begin a worker or a reaper.  "on_exit" runs when the database no longer counts it. */
+void
+worker_connect(Oid database, pg_on_exit_callback on_exit)
+{
+	pqsignal(SIGHUP, SignalHandlerForConfigReload);
+	pqsignal(SIGTERM, die);
+	BackgroundWorkerUnblockSignals();
+
+	/* Callbacks run newest first.  The others take locks that an error may have left. */
+	on_shmem_exit(on_exit, 0);
+	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid,
+											  BGWORKER_BYPASS_ALLOWCONN);
+	before_shmem_exit(release_locks, 0);
+	override_settings();
+}
+
+/* The entry point of the process. */
 void
 etcdwatch_worker_main(Datum database)
 {
 	Space *space;
 
-	pqsignal(SIGHUP, SignalHandlerForConfigReload);
-	pqsignal(SIGTERM, die);
-	BackgroundWorkerUnblockSignals();
-
-	/* Registered first, this runs last: when the database no longer counts us. */
-	on_shmem_exit(detach, 0);
-	BackgroundWorkerInitializeConnectionByOid(DatumGetObjectId(database), InvalidOid,
-											  BGWORKER_BYPASS_ALLOWCONN);
-	override_settings();
-
+	worker_connect(DatumGetObjectId(database), detach);
 	space = find_space();
 	SetConfigOption("lock_timeout", "100ms", PGC_SUSET, PGC_S_OVERRIDE);
 	if (space && worker_attach(space))

@@ -9,13 +9,17 @@
 #include "read/read.h"
 
 /* ending.c */
-extern bool ending_lock_keys(int64 lease, List *keys, bool wait);
+extern void ending_await_keys(int64 lease);
+extern bool ending_try_lock_keys(int64 lease, List *keys);
 extern void ending_delete_locked(int64 lease, List *keys);
+extern bool ending_delete_free_keys(int64 lease, int portion, int most);
 extern List *ending_row_keys(int64 lease);
 extern List *ending_rows(const LeaseTerms *leases, int count);
-extern void ending_finish(Space *space, const LeaseTerms *leases, int count);
+extern List *ending_first_rows(int64 lease, int limit);
+extern void ending_finish(Space *space, const LeaseTerms *leases, int count,
+						  Oid shown_to);
 
-/* leased_rows.c */
+/* leased_rows.c.  An error tells the role "shown_to" nothing that it may not read. */
 typedef struct LeasedRow
 {
 	int64 lease;
@@ -23,7 +27,24 @@ typedef struct LeasedRow
 } LeasedRow;
 
 extern const char *leased_row_table(const LeasedRow *row);
-extern ErrorData *leased_rows_try_delete(List *rows);
-extern void leased_rows_delete(List *rows);
+extern void leased_rows_lock_tables(List *rows);
+extern ErrorData *leased_rows_try_delete(List *rows, Oid shown_to);
+extern void leased_rows_delete(List *rows, Oid shown_to);
+
+/* authors.c */
+typedef struct AuthorScope
+{
+	struct AuthorScope *outer;
+	MemoryContext context;
+	Oid role;		 /* as which the rows are deleted */
+	List *functions; /* of the triggers that were checked */
+	List *roles;	 /* as which each of these may run */
+	List *calls;	 /* that are running */
+	bool refused;
+} AuthorScope;
+
+extern void authors_init(void);
+extern void authors_begin(AuthorScope *inner, Oid role);
+extern void authors_end(AuthorScope *inner);
 
 #endif

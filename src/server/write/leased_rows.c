@@ -3,8 +3,8 @@
  *	  Deletes the table rows of leases that have ended.
  *
  * This is the one place where etcdwatch runs SQL, and with it users' triggers.
- * They run as the table's owner, in a restricted context, and none is deferred
- * to the commit, where it would run as the worker or the revoker.
+ * The delete runs as the table's owner, in a restricted context, and under the
+ * rules of authors.c.
  */
 #include "postgres.h"
 
@@ -70,6 +70,16 @@ group_by_table(List *rows)
 		group->rows = lappend(group->rows, row);
 	}
 	return groups;
+}
+
+/* Wait until the tables of these rows can be written. */
+void
+leased_rows_lock_tables(List *rows)
+{
+	ListCell *cell;
+
+	foreach(cell, group_by_table(rows))
+		LockRelationOid(((Doomed *) lfirst(cell))->relid, RowExclusiveLock);
 }
 
 /* A join of the table with arrays of the values that its doomed rows have. */
@@ -177,7 +187,7 @@ table_owner(Oid relid)
 }
 
 static void
-delete_as_owner(const Doomed *doomed)
+delete_as_owner(const Doomed *doomed, AuthorScope *scope)
 {
 	TrackedTable *table;
 	const char *schema;
@@ -201,7 +211,9 @@ delete_as_owner(const Doomed *doomed)
 	setting_pin("search_path", psprintf("\"$user\", public, %s, pg_temp", schema));
 	setting_pin("row_security", "on");
 
+	authors_begin(scope, GetUserId());
 	run_delete(table, doomed->rows);
+	authors_end(scope);
 
 	AtEOXact_GUC(false, level);
 	SetUserIdAndSecContext(user, context);
@@ -209,7 +221,7 @@ delete_as_owner(const Doomed *doomed)
 
 /* Returns the error, if there is one, with nothing changed. */
 static ErrorData *
-try_delete(const Doomed *doomed)
+try_delete(const Doomed *doomed, AuthorScope *scope)
 {
 	MemoryContext context = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
@@ -219,11 +231,12 @@ try_delete(const Doomed *doomed)
 	MemoryContextSwitchTo(context);
 	PG_TRY();
 	{
-		delete_as_owner(doomed);
+		delete_as_owner(doomed, scope);
 		ReleaseCurrentSubTransaction();
 	}
 	PG_CATCH();
 	{
+		authors_end(scope);
 		MemoryContextSwitchTo(context);
 		error = CopyErrorData();
 		FlushErrorState();
@@ -235,12 +248,71 @@ try_delete(const Doomed *doomed)
 	return error;
 }
 
+static bool
+role_may_read(Oid role, const TrackedTable *table)
+{
+	bool may_read;
+	Oid user;
+	int context;
+
+	if (!OidIsValid(role))
+		return false;
+	GetUserIdAndSecContext(&user, &context);
+	SetUserIdAndSecContext(role, context | SECURITY_LOCAL_USERID_CHANGE);
+	may_read = rights_may_read_table(table);
+	SetUserIdAndSecContext(user, context);
+	return may_read;
+}
+
+/* PostgreSQL's messages for these name objects, and leave values to the detail. */
+static bool
+message_shows_no_value(const ErrorData *error)
+{
+	return error->constraint_name || error->sqlerrcode == ERRCODE_QUERY_CANCELED ||
+		   error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE ||
+		   error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED;
+}
+
+/*
+ * The error was worded for the table's owner.  Others do not get its detail,
+ * which can show rows of any table, nor its message unless they may read this one.
+ */
+static ErrorData *
+censor(ErrorData *error, Oid relid, Oid shown_to)
+{
+	TrackedTable *table = tracked_by_oid(relid);
+
+	if (table == NULL || has_privs_of_role(shown_to, table_owner(relid)))
+		return error;
+	error->detail = error->context = error->internalquery = error->hint = NULL;
+	error->internalpos = 0;
+	if (!message_shows_no_value(error) && !role_may_read(shown_to, table))
+	{
+		error->message = psprintf("could not delete a leased row from table \"%s\"",
+								  get_rel_name(relid));
+		error->hint = pstrdup("The table's owner can delete the row to see the cause.");
+	}
+	return error;
+}
+
+/*
+ * A restricted context refuses, with this SQLSTATE, to defer a trigger that
+ * authors.c did not get to see: that of a partition to which a row is routed.
+ * SET CONSTRAINTS avoids that, but it also fires the caller's pending triggers.
+ * So it must not run as any role but the caller's own.
+ */
+static bool
+may_need_set_constraints(const ErrorData *error)
+{
+	return error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE && !InLocalUserIdChange();
+}
+
 /*
  * Delete them, in an order that foreign keys allow.  If there is none, that
  * error is returned.  Others are raised.
  */
 ErrorData *
-leased_rows_try_delete(List *rows)
+leased_rows_try_delete(List *rows, Oid shown_to)
 {
 	List *groups = group_by_table(rows);
 	bool immediate = false;
@@ -248,36 +320,39 @@ leased_rows_try_delete(List *rows)
 
 	while (groups != NIL)
 	{
-		ErrorData *error = try_delete(list_nth(groups, next));
-		int code = error ? error->sqlerrcode : 0;
+		Doomed *doomed = list_nth(groups, next);
+		AuthorScope scope = {0};
+		ErrorData *error = try_delete(doomed, &scope);
 
 		if (error == NULL)
 		{
 			groups = list_delete_nth_cell(groups, next);
 			next = 0;
 		}
-		else if (code == ERRCODE_INSUFFICIENT_PRIVILEGE && !immediate)
+		else if (scope.refused && error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE)
 		{
-			/*
-			 * This is how a restricted context refuses to defer a trigger.  SET
-			 * CONSTRAINTS cannot be undone, so it is used only where needed.
-			 */
+			error->context = NULL;
+			ReThrowError(error);
+		}
+		else if (!immediate && may_need_set_constraints(error))
+		{
 			AfterTriggerSetState(makeNode(ConstraintsSetStmt));
 			immediate = true;
 		}
-		else if (code != ERRCODE_FOREIGN_KEY_VIOLATION &&
-				 code != ERRCODE_RESTRICT_VIOLATION)
-			ReThrowError(error);
+		else if (error->sqlerrcode != ERRCODE_FOREIGN_KEY_VIOLATION &&
+				 error->sqlerrcode != ERRCODE_RESTRICT_VIOLATION)
+			ReThrowError(censor(error, doomed->relid, shown_to));
 		else if (++next == list_length(groups))
-			return error;
+			return censor(error, doomed->relid, shown_to);
 	}
 	return NULL;
 }
 
+/* The same, but any error is raised. */
 void
-leased_rows_delete(List *rows)
+leased_rows_delete(List *rows, Oid shown_to)
 {
-	ErrorData *error = leased_rows_try_delete(rows);
+	ErrorData *error = leased_rows_try_delete(rows, shown_to);
 
 	if (error)
 		ReThrowError(error);
