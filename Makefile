@@ -74,7 +74,7 @@ demo:
 
 play:
 	@scripts/install-packages demo
-	+@scripts/with-postgres scripts/with-cluster env PSQLRC=scripts/play.psql psql
+	+@scripts/with-postgres scripts/with-cluster scripts/play
 
 test:
 	@scripts/install-packages test

@@ -10,7 +10,7 @@ OBJS := $(SOURCES:.c=.o) $(GENERATED:=.o) \
 PROGRAM = $(DESTDIR)$(PREFIX)/bin/etcdwatch-gateway
 MANUAL = $(DESTDIR)$(PREFIX)/share/man/man1/etcdwatch-gateway.1
 
-all: $(if $(wildcard service/*.c),etcdwatch-gateway etcdwatch-gateway.1,$(OBJS))
+all: etcdwatch-gateway etcdwatch-gateway.1
 
 generated: $(GENERATED:=.h)
 
@@ -34,10 +34,8 @@ etcdwatch-gateway.1: etcdwatch-gateway ../cli/help-to-man.pl
 	perl ../cli/help-to-man.pl ./etcdwatch-gateway >$@
 
 install: all
-ifneq ($(wildcard service/*.c),)
 	install -D -m 755 etcdwatch-gateway '$(PROGRAM)'
 	install -D -m 644 etcdwatch-gateway.1 '$(MANUAL)'
-endif
 
 uninstall:
 	rm -f '$(PROGRAM)' '$(MANUAL)'
