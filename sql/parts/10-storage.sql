@@ -67,7 +67,8 @@ AS SELECT * FROM sealed() AS columns (
     revision     bigint,
     superseded   bigint,
     committed_at timestamptz,
-    events_kept  boolean
+    events_kept  boolean,
+    reason       text
 ) WITH NO DATA;
 CREATE UNIQUE INDEX stored_compactions_pkey ON stored_compactions (revision);
 COMMENT ON MATERIALIZED VIEW stored_compactions IS 'internal: the compacted revision';
@@ -198,9 +199,24 @@ COMMENT ON MATERIALIZED VIEW stored_prefix_grants IS 'internal: what grant_prefi
 
 CREATE MATERIALIZED VIEW stored_channels USING heap
 AS SELECT * FROM sealed() AS columns (
-    channel text COLLATE "C",
-    prefix  text COLLATE "C",
-    owner   stored_role
+    channel       text COLLATE "C",
+    prefix        text COLLATE "C",
+    owner         stored_role,
+    more_prefixes text[]
 ) WITH NO DATA;
 CREATE UNIQUE INDEX stored_channels_pkey ON stored_channels (channel);
 COMMENT ON MATERIALIZED VIEW stored_channels IS 'internal: what subscribe() was told';
+
+CREATE MATERIALIZED VIEW stored_consumers USING heap WITH (vacuum_truncate = off, fillfactor = 50)
+AS SELECT * FROM sealed() AS columns (
+    name      text COLLATE "C",
+    id        bigint,
+    owner     stored_role,
+    prefixes  text[],
+    after     bigint,
+    after_key bytea,
+    acked_at  timestamptz,
+    lost      boolean
+) WITH NO DATA;
+CREATE UNIQUE INDEX stored_consumers_pkey ON stored_consumers (name);
+COMMENT ON MATERIALIZED VIEW stored_consumers IS 'internal: named consumers and their places';

@@ -6,7 +6,7 @@
 SET LOCAL search_path = pg_catalog, pg_temp;
 DO $$
 DECLARE
-    for_monitors name[] = '{status, read_status}';
+    for_monitors name[] = '{status, read_status, history_sizes}';
     for_nobody name[] = '{sealed, restore_row}';
     old_objects oid[] = nullif(current_setting('etcdwatch_update.old_objects', true), '');
     object record;

@@ -42,6 +42,7 @@ extern int max_databases;
 extern int max_workers;
 extern int retention_seconds;
 extern int max_history_size_kb;
+extern int max_hold_seconds;
 
 extern void settings_define(void);
 

@@ -74,6 +74,7 @@ typedef struct KeySet
 } KeySet;
 
 extern KeySet keyset_of(const KeyRange *ranges, int count);
+extern KeySet keyset_of_prefixes(List *prefixes);
 extern KeySet keyset_narrow(const KeySet *keys, text *low, text *high);
 extern KeyRange keyset_hull(const KeySet *keys);
 extern int keyset_search(const KeySet *keys, const text *key);

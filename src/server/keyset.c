@@ -44,6 +44,18 @@ keyset_of(const KeyRange *ranges, int count)
 	return keys;
 }
 
+/* The keys that have any of a list of prefixes. */
+KeySet
+keyset_of_prefixes(List *prefixes)
+{
+	KeyRange *ranges = palloc(list_length(prefixes) * sizeof(KeyRange));
+	ListCell *cell;
+
+	foreach(cell, prefixes)
+		ranges[foreach_current_index(cell)] = range_of_prefix(lfirst(cell));
+	return keyset_of(ranges, list_length(prefixes));
+}
+
 /* A copy, intersected with [low, high).  Either bound may be NULL. */
 KeySet
 keyset_narrow(const KeySet *keys, text *low, text *high)

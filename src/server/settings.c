@@ -17,6 +17,7 @@ int max_databases;
 int max_workers;
 int retention_seconds;
 int max_history_size_kb;
+int max_hold_seconds;
 
 void
 settings_define(void)
@@ -50,6 +51,10 @@ settings_define(void)
 							"Zero turns compaction by size off.", &max_history_size_kb,
 							4 * 1024 * 1024, 0, INT_MAX, PGC_SUSET, GUC_UNIT_KB, NULL,
 							NULL, NULL);
+	DefineCustomIntVariable(
+		"etcdwatch.max_hold", "Age up to which history is held for a named consumer.",
+		"Zero turns this limit off.", &max_hold_seconds, 7 * 24 * 60 * 60, 0, INT_MAX,
+		PGC_SUSET, GUC_UNIT_S, NULL, NULL, NULL);
 
 	MarkGUCPrefixReserved(EXTENSION_NAME);
 }

@@ -14,12 +14,12 @@ INSERT INTO sample VALUES
     ('revision', revision()), ('after_revision', revision()), ('mod_revision', '0'), ('ttl', '10'),
     ('id', '1'), ('ids', '{1}'), ('lease', '1'), ('channel', 'c'), ('role', 'public'), ('access', 'read');
 
--- The first two of watch are needed unless others stand in for them.
+-- The first two of watch and subscribe are needed unless others stand in for them.
 CREATE VIEW parameter AS
 SELECT routine_name::text AS routine, parameter_name::text AS name, ordinal_position AS position,
        parameter_default IS NULL OR needed AS required, parameter_default LIKE 'NULL::%' AND NOT needed AS nullable
 FROM information_schema.routines JOIN information_schema.parameters USING (specific_schema, specific_name),
-     LATERAL (SELECT routine_name = 'watch' AND ordinal_position <= 2) AS special (needed)
+     LATERAL (SELECT routine_name IN ('watch', 'subscribe') AND ordinal_position <= 2) AS special (needed)
 WHERE specific_schema = 'etcdwatch' AND routine_type = 'FUNCTION' AND parameter_mode = 'IN'
   AND routine_name IN ('track', 'untrack', 'resync', 'revision_time', 'get', 'range', 'put', 'delete',
                        'delete_prefix', 'put_if', 'delete_if', 'watch', 'subscribe', 'unsubscribe', 'compact',
@@ -80,6 +80,9 @@ FROM parameter p WHERE name IN ('id', 'lease') AND routine NOT IN ('lease_grant'
 -- Channels and grants
 
 SELECT raises($$SELECT subscribe('', '/p')$$, '22023');
+SELECT raises($$SELECT subscribe('c', '/p', '{/q}')$$, '22023');
+SELECT raises($$SELECT subscribe('c', prefixes => '{}')$$, '22023');
+SELECT raises($$SELECT subscribe('c', prefixes => array_fill('/p'::text, '{1001}'))$$, '54000');
 SELECT raises($$SELECT subscribe(repeat('c', 64), '/p')$$, '22023');
 SELECT raises($$SELECT subscribe('etcdwatch', '/p')$$, '22023', 'the built-in channel cannot be narrowed');
 SELECT raises($$SELECT grant_prefix('public', '/p', 'all')$$, '22023');

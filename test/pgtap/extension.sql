@@ -34,7 +34,10 @@ FROM unnest(ARRAY[
         'from_key text = NULL::text, to_key text = NULL::text, prefixes text[] = NULL::text[], '
         'from_keys text[] = NULL::text[], to_keys text[] = NULL::text[], '
         'start_revision bigint = NULL::bigint) SETOF event',
-    'subscribe(channel text, prefix text) void',
+    'subscribe(channel text, prefix text = NULL::text, prefixes text[] = NULL::text[]) void',
+    'consumer_create(name text, prefixes text[], after_revision bigint = NULL::bigint) bigint',
+    'consumer_ack(name text, revision bigint, after_key text = NULL::text) void',
+    'consumer_drop(name text) void',
     'unsubscribe(channel text) void',
     'compact(revision bigint) void',
     'compacted_revision() bigint',
@@ -64,7 +67,10 @@ FROM (VALUES
     ('watchers', 'pid prefix after_revision since'),
     ('leases', 'id ttl remaining owner last_error'),
     ('status', 'revision compacted_revision history_bytes watchers leases overdue_leases worker_pid '
-               'worker_seen_at last_error last_error_at events_scanned events_delivered events_from_memory')
+               'worker_seen_at last_error last_error_at events_scanned events_delivered events_from_memory '
+               'history_age commit_stalled_for compacted_by commits expiries wl001_errors'),
+    ('consumers', 'name owner prefixes revision acked_at lag lost after_key'),
+    ('locks', 'name token lease owner waiters')
 ) AS published (relation, columns);
 RESET search_path;
 

@@ -54,13 +54,15 @@ typedef enum Form
 } Form;
 
 /* result.c.  The columns of a row are added in order. */
+#define MAX_RESULT_COLUMNS 24
+
 typedef struct ResultSet
 {
 	ReturnSetInfo *set;
 	int count;
 	int64 bytes; /* of text, in all rows so far */
-	Datum values[16];
-	bool nulls[16];
+	Datum values[MAX_RESULT_COLUMNS];
+	bool nulls[MAX_RESULT_COLUMNS];
 } ResultSet;
 
 extern void result_begin(ResultSet *result, FunctionCallInfo fcinfo);
@@ -72,6 +74,7 @@ extern void result_send(ResultSet *result);
 static inline void
 result_add(ResultSet *result, Datum value, bool isnull)
 {
+	Assert(result->count < MAX_RESULT_COLUMNS);
 	result->values[result->count] = value;
 	result->nulls[result->count++] = isnull;
 }

@@ -31,7 +31,7 @@ etcdwatch_compact(PG_FUNCTION_ARGS)
 			read_first_not_lost(&point, revision); /* the floor must be a valid cursor */
 	read_end(&point);
 
-	if (revision > point.floor && floor_lock(true) && floor_write(revision))
+	if (revision > point.floor && floor_lock(true) && floor_write(revision, "compact"))
 		intent_add(
 			(Intent){.kind = INTENT_COMPACT, .space = point.space, .floor = revision});
 	PG_RETURN_VOID();

@@ -10,8 +10,10 @@
 #include "access/xlog.h"
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
+#include "utils/timestamp.h"
 
 #include "api/api.h"
+#include "store/aging.h"
 
 PG_FUNCTION_INFO_V1(etcdwatch_read_status);
 PG_FUNCTION_INFO_V1(etcdwatch_list_watchers);
@@ -47,6 +49,35 @@ add_worker(ResultSet *result, Space *space)
 	result_add_number(result, report.failed_at);
 }
 
+/* NULL for a time of zero. */
+static void
+add_age(ResultSet *result, TimestampTz since)
+{
+	result_add(result, interval_datum(Max(0, GetCurrentTimestamp() - since)), since == 0);
+}
+
+static TimestampTz
+oldest_commit_time(void)
+{
+	Commit floor = floor_read(NULL);
+	Commit oldest;
+
+	if (!commit_find(NULL, floor.revision, LATEST, ForwardScanDirection, &oldest))
+		return 0;
+	return commit_made_by(NULL, &oldest, floor.time);
+}
+
+static void
+add_activity(ResultSet *result, Space *space)
+{
+	add_age(result, oldest_commit_time());
+	add_age(result, head_held_since(space));
+	result_add_text(result, floor_reason(NULL));
+	add_count(result, atomic_revision(&space->commits));
+	add_count(result, atomic_revision(&space->expiries));
+	add_count(result, atomic_revision(&space->revisions_gone));
+}
+
 Datum
 etcdwatch_read_status(PG_FUNCTION_ARGS)
 {
@@ -67,6 +98,8 @@ etcdwatch_read_status(PG_FUNCTION_ARGS)
 	add_count(&result, atomic_revision(&space->events_scanned));
 	add_count(&result, atomic_revision(&space->events_delivered));
 	add_count(&result, atomic_revision(&space->events_from_memory));
+	if (store_catalog() != CATALOG_1_0)
+		add_activity(&result, space);
 	result_send(&result);
 	return (Datum) 0;
 }

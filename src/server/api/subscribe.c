@@ -41,22 +41,33 @@ drop_own_channel(text *channel)
 				 errdetail("Another role has subscribed it.")));
 }
 
+static List *
+arg_subscribed(FunctionCallInfo fcinfo)
+{
+	if (!arg_given(fcinfo, 2))
+		return list_make1(arg_prefix(fcinfo, 1, "prefix"));
+	if (arg_given(fcinfo, 1))
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("prefix cannot be used with prefixes")));
+	return keys_sort_unique(arg_prefixes(fcinfo, 2));
+}
+
 Datum
 etcdwatch_subscribe(PG_FUNCTION_ARGS)
 {
 	text *channel = arg_channel(fcinfo);
-	text *prefix = arg_prefix(fcinfo, 1, "prefix");
-	KeyRange range = range_of_prefix(prefix);
+	List *prefixes = arg_subscribed(fcinfo);
+	KeySet keys = keyset_of_prefixes(prefixes);
 	ReadPoint point;
 
 	call_begin_write("etcdwatch.subscribe()");
 	read_begin(&point, 0, NEVER);
-	(void) rights_to_read(&range, point.head);
+	(void) read_rights(&keys, point.head);
 	read_end(&point);
 
 	do
 		drop_own_channel(channel);
-	while (!channel_try_insert(channel, prefix, GetUserId()));
+	while (!channel_try_insert(channel, prefixes, GetUserId()));
 	PG_RETURN_VOID();
 }
 

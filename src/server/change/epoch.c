@@ -15,6 +15,7 @@
 #include "utils/timestamp.h"
 
 #include "change/change.h"
+#include "store/consumers.h"
 #include "store/dump.h"
 
 #define POLL_INTERVAL MILLISECONDS(2)
@@ -111,10 +112,12 @@ epoch_record(Space *space)
 		Max(newest.superseded, commit_as_of(NULL, trusted).superseded);
 	start.commit.time = commit_time_after(newest.time, now);
 	epoch_write(&start.commit, start.commit.previous);
+	if (merged || trusted != NEVER)
+		consumers_lose_from(merged ? 0 : trusted + 1);
 	if (merged)
 	{
 		(void) floor_lock(true);
-		(void) floor_write(start.commit.revision);
+		(void) floor_write(start.commit.revision, "restore");
 		start.floor = start.commit.revision;
 	}
 	PopActiveSnapshot();

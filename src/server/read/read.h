@@ -109,6 +109,7 @@ typedef struct EventReader
 	int64 after;
 	text *after_key;
 	bool starts; /* the caller named the revision after "after", as the first to read */
+	text *consumer; /* whose hold on history counts in place of the floor; or NULL */
 
 	int64 scanned;
 	int64 delivered;

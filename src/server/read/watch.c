@@ -6,7 +6,7 @@
 
 #include "storage/ipc.h"
 
-#include "read/read.h"
+#include "read/consume.h"
 
 /* The calling statement's snapshot holds back VACUUM for as long as the call lasts. */
 #define LONGEST_CALL SECONDS(5)
@@ -34,9 +34,11 @@ wait_for_more(EventReader *reader, const ReadPoint *point, int64 deadline)
 }
 
 static void
-check_cursor(EventReader *reader, const ReadPoint *point)
+check_cursor(EventReader *reader, ReadPoint *point)
 {
-	if (reader->starts)
+	if (reader->consumer)
+		consume_check_cursor(reader, point);
+	else if (reader->starts)
 		reader->after = read_cursor_before(point, reader->after + 1);
 	else
 		read_check_usable(point, named_revision(reader), reader->after);

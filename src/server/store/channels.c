@@ -1,6 +1,6 @@
 /*
  * channels.c
- *	  The NOTIFY channels that are subscribed to a prefix.
+ *	  The NOTIFY channels that are subscribed to prefixes.
  */
 #include "postgres.h"
 
@@ -24,11 +24,18 @@ load(void)
 	scan_begin(&scan, CHANNELS_BY_NAME, AccessShareLock, NULL);
 	while (scan_next(&scan))
 	{
-		Channel *channel = palloc0(sizeof(Channel));
+		char *name = text_to_cstring(scan_text(&scan, CHANNEL_NAME));
+		List *prefixes = lcons(text_copy(scan_text(&scan, CHANNEL_PREFIX)),
+							   scan_texts(&scan, CHANNEL_MORE_PREFIXES));
+		ListCell *cell;
 
-		channel->at.prefix = text_copy(scan_text(&scan, CHANNEL_PREFIX));
-		channel->name = text_to_cstring(scan_text(&scan, CHANNEL_NAME));
-		channels = lappend(channels, channel);
+		foreach(cell, prefixes)
+		{
+			Channel *channel = palloc(sizeof(Channel));
+
+			*channel = (Channel){.at.prefix = lfirst(cell), .name = name};
+			channels = lappend(channels, channel);
+		}
 	}
 	scan_end(&scan);
 	list_sort(channels, compare_prefixes);
@@ -65,13 +72,15 @@ channel_delete(text *name)
 }
 
 bool
-channel_try_insert(text *name, text *prefix, Oid owner)
+channel_try_insert(text *name, List *prefixes, Oid owner)
 {
 	Row row = {0};
 	bool inserted;
 
 	row_set_pointer(&row, CHANNEL_NAME, name);
-	row_set_pointer(&row, CHANNEL_PREFIX, prefix);
+	row_set_pointer(&row, CHANNEL_PREFIX, linitial(prefixes));
+	if (list_length(prefixes) > 1)
+		row_set(&row, CHANNEL_MORE_PREFIXES, texts_array(list_copy_tail(prefixes, 1)));
 	row_set(&row, CHANNEL_OWNER, ObjectIdGetDatum(owner));
 	inserted = row_try_insert(CHANNELS, &row, NULL);
 	store_announce_change(CHANNELS);

@@ -8,6 +8,7 @@
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
+#include "utils/builtins.h"
 
 #include "store/relations.h"
 
@@ -92,6 +93,21 @@ floor_spares(Snapshot snapshot, int64 revision)
 	return floor_read(snapshot).revision < revision;
 }
 
+/* Why the floor was last raised; NULL if that is not known. */
+text *
+floor_reason(Snapshot snapshot)
+{
+	text *reason = NULL;
+	StoreScan scan;
+
+	scan_begin(&scan, COMPACTIONS_BY_REVISION, AccessShareLock, snapshot);
+	scan.direction = BackwardScanDirection;
+	if (scan_next(&scan))
+		reason = text_copy(scan_text(&scan, COMPACTIONS_REASON));
+	scan_end(&scan);
+	return reason;
+}
+
 /*
  * Compactions take turns.  The lock is on no relation, so that VACUUM is not in
  * the way.
@@ -108,7 +124,7 @@ floor_lock(bool wait)
 
 /* Raise the floor, under floor_lock().  Returns false if it is that high already. */
 bool
-floor_write(int64 revision)
+floor_write(int64 revision, const char *reason)
 {
 	Row row = {0};
 	Commit last;
@@ -120,6 +136,7 @@ floor_write(int64 revision)
 	row_set_int(&row, COMPACTIONS_REVISION, revision);
 	row_set_int(&row, COMPACTIONS_SUPERSEDED, last.superseded);
 	row_set_int(&row, COMPACTIONS_TIME, last.time);
+	row_set(&row, COMPACTIONS_REASON, CStringGetTextDatum(reason));
 	(void) delete_where(COMPACTIONS_BY_REVISION, BTLessStrategyNumber, revision);
 	row_insert(COMPACTIONS, &row);
 	return true;

@@ -120,11 +120,13 @@ extern Jump jump_after(Snapshot snapshot, int64 revision);
 extern Commit floor_read(Snapshot snapshot);
 extern bool floor_spares(Snapshot snapshot, int64 revision);
 extern bool floor_lock(bool wait);
-extern bool floor_write(int64 revision);
+extern bool floor_write(int64 revision, const char *reason);
+extern text *floor_reason(Snapshot snapshot);
 extern Progress progress_read(Snapshot snapshot);
 extern void progress_write(const Progress *progress);
 
 /* reclaim.c */
-extern bool reclaim_batch(Snapshot snapshot, int64 published_floor, int max_rows);
+extern bool reclaim_batch(Snapshot snapshot, int64 published_floor, int64 up_to,
+						  int max_rows);
 
 #endif

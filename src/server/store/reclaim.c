@@ -7,7 +7,8 @@
  * follows the garbage, and no old version outlives the delete that hides it.
  *
  * A watch can start at the floor, so the deletes of that one revision stay.  It
- * is visited a second time when the floor has moved on.
+ * is visited a second time when the floor has moved on.  The same goes for the
+ * revision at which a consumer's hold stops the work.
  */
 #include "postgres.h"
 
@@ -29,7 +30,7 @@ typedef struct Reclaimer
 {
 	RevisionScan revisions;
 	Progress progress;
-	int64 floor;
+	int64 up_to;
 	List *large; /* of LargeRows */
 	int rows_left;
 	int64 bytes;
@@ -93,7 +94,7 @@ reclaim_revision(Reclaimer *reclaimer)
 			continue;
 		if (revisions_find_replaced(revisions, &event))
 			delete_row(reclaimer, &revisions->before);
-		if (event.version == 0 && revisions->revision < reclaimer->floor)
+		if (event.version == 0 && revisions->revision < reclaimer->up_to)
 			delete_row(reclaimer, revisions->current);
 
 		reclaimer->rows_left--;
@@ -107,29 +108,40 @@ reclaim_revision(Reclaimer *reclaimer)
 	return true;
 }
 
+/* The bytes that all revisions up to this one have superseded, as far as is known. */
+static int64
+superseded_through(Snapshot snapshot, const Commit *floor, int64 revision)
+{
+	Commit last;
+
+	if (revision == floor->revision)
+		return floor->superseded;
+	(void) commit_find(snapshot, 0, revision, BackwardScanDirection, &last);
+	return last.superseded;
+}
+
 /*
- * Visit up to "max_rows" events.  Returns true once all up to the floor are done.
- * Readers go by the floor in shared memory, so nothing is done while the stored
- * one is ahead of that.
+ * Visit up to "max_rows" events.  Returns true once all are done up to "up_to",
+ * which is not above the floor.  Readers go by the floor in shared memory, so
+ * nothing is done while the stored one is ahead of that.
  */
 bool
-reclaim_batch(Snapshot snapshot, int64 published_floor, int max_rows)
+reclaim_batch(Snapshot snapshot, int64 published_floor, int64 up_to, int max_rows)
 {
 	Commit floor = floor_read(snapshot);
-	Reclaimer reclaimer = {.progress = progress_read(snapshot),
-						   .floor = floor.revision,
-						   .rows_left = max_rows};
+	Reclaimer reclaimer = {
+		.progress = progress_read(snapshot), .up_to = up_to, .rows_left = max_rows};
 	Progress *progress = &reclaimer.progress;
 	int64 start = progress->reclaimed;
 	bool done = true;
 	ListCell *cell;
 
-	if (start >= floor.revision || floor.revision != published_floor)
+	if (start >= up_to || floor.revision != published_floor)
 		return floor.revision == published_floor;
 
 	revisions_open(&reclaimer.revisions, snapshot, RowExclusiveLock);
 	revisions_seek(&reclaimer.revisions, progress->reclaimed_key ? start : start - 1,
-				   floor.revision);
+				   up_to);
 	while (done && revisions_next(&reclaimer.revisions))
 		done = reclaim_revision(&reclaimer);
 	revisions_close(&reclaimer.revisions);
@@ -143,11 +155,11 @@ reclaim_batch(Snapshot snapshot, int64 published_floor, int max_rows)
 	progress->reclaimed_bytes += reclaimer.bytes;
 	if (done)
 	{
-		progress->reclaimed = floor.revision;
+		progress->reclaimed = up_to;
 		progress->reclaimed_key = NULL;
-		progress->reclaimed_bytes = floor.superseded;
-		epochs_forget_through(floor.revision);
-		generations_forget_through(floor.revision - 1);
+		progress->reclaimed_bytes = superseded_through(snapshot, &floor, up_to);
+		epochs_forget_through(up_to);
+		generations_forget_through(up_to - 1);
 	}
 	commits_forget(start, progress->reclaimed);
 	progress_write(progress);

@@ -55,6 +55,9 @@ const TableDefinition table_definitions[STORE_TABLE_COUNT] = {
 				  COLUMN(CHANNEL_NAME) | COLUMN(CHANNEL_PREFIX) | COLUMN(CHANNEL_OWNER)},
 	[UNRECONCILED] = {"unreconciled", CATALOG_1_1},
 	[BACKLOG] = {"backlog", CATALOG_1_1},
+	[CONSUMERS] = {"consumers", CATALOG_1_1, true,
+				   COLUMN(CONSUMER_NAME) | COLUMN(CONSUMER_ID) | COLUMN(CONSUMER_OWNER) |
+					   COLUMN(CONSUMER_PREFIXES)},
 };
 
 const IndexDefinition index_definitions[STORE_INDEX_COUNT] = {
@@ -79,6 +82,7 @@ const IndexDefinition index_definitions[STORE_INDEX_COUNT] = {
 	[CHANNELS_BY_NAME] = {CHANNELS, "channels_pkey"},
 	[UNRECONCILED_BY_TABLE] = {UNRECONCILED, "unreconciled_pkey", CATALOG_1_1},
 	[BACKLOG_BY_TABLE] = {BACKLOG, "backlog_pkey", CATALOG_1_1},
+	[CONSUMERS_BY_NAME] = {CONSUMERS, "consumers_pkey", CATALOG_1_1},
 };
 
 static struct

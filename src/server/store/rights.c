@@ -260,7 +260,7 @@ refuse_version(const ReadRights *rights, const Generation *generation, int64 rev
 	bool may_load = rights->until == NEVER && !(generation && generation->ended == NEVER);
 
 	ereport(ERROR,
-			(errcode(may_load ? ERRCODE_REVISION_GONE : ERRCODE_INSUFFICIENT_PRIVILEGE),
+			(may_load ? errcode_revision_gone() : errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 			 may_load ? errmsg("history at revision %lld is closed to this role",
 							   (long long) revision)
 					  : errmsg("permission denied to read keys at revision %lld",

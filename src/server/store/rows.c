@@ -272,15 +272,38 @@ scan_delete(StoreScan *scan)
 	CommandCounterIncrement();
 }
 
+/* A text[] of a list of text. */
+Datum
+texts_array(List *texts)
+{
+	ArrayBuildState *array = initArrayResult(TEXTOID, CurrentMemoryContext, false);
+	ListCell *cell;
+
+	foreach(cell, texts)
+		(void) accumArrayResult(array, PointerGetDatum(lfirst(cell)), false, TEXTOID,
+								CurrentMemoryContext);
+	return makeArrayResult(array, CurrentMemoryContext);
+}
+
+/* The reverse, for a column of the current row. */
+List *
+scan_texts(StoreScan *scan, int column)
+{
+	List *texts = scan_names(scan, column);
+	ListCell *cell;
+
+	foreach(cell, texts)
+		lfirst(cell) = cstring_to_text(strVal(lfirst(cell)));
+	return texts;
+}
+
 void
 row_set_names(Row *row, int column, List *names)
 {
-	Datum *elements = palloc(list_length(names) * sizeof(Datum));
+	List *texts = NIL;
 	ListCell *cell;
 
 	foreach(cell, names)
-		elements[foreach_current_index(cell)] = CStringGetTextDatum(strVal(lfirst(cell)));
-	row_set_pointer(
-		row, column,
-		construct_array(elements, list_length(names), TEXTOID, -1, false, TYPALIGN_INT));
+		texts = lappend(texts, cstring_to_text(strVal(lfirst(cell))));
+	row_set(row, column, texts_array(texts));
 }

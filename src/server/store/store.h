@@ -33,7 +33,10 @@ extern bool store_is_uncommitted(void);
 extern Oid store_capture_function(void);
 extern bool store_contains(Oid relid);
 
-/* channels.c */
+/* rows.c */
+extern Datum texts_array(List *texts);
+
+/* channels.c.  A channel with several prefixes is listed once for each. */
 typedef struct Channel
 {
 	Prefixed at;
@@ -42,7 +45,7 @@ typedef struct Channel
 } Channel;
 
 extern List *channels_cached(void);
-extern bool channel_try_insert(text *name, text *prefix, Oid owner);
+extern bool channel_try_insert(text *name, List *prefixes, Oid owner);
 extern Oid channel_delete(text *name);
 
 #endif

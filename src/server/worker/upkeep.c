@@ -10,6 +10,7 @@
 #include "utils/timestamp.h"
 
 #include "store/aging.h"
+#include "worker/holds.h"
 #include "worker/worker.h"
 
 /* Under load the next commit carries a mark anyway, so wait this long for one. */
@@ -22,6 +23,9 @@
 #define RESERVE_INTERVAL SECONDS(1)
 
 #define RECLAIM_BATCH_ROWS 1000
+
+/* Nobody tells the worker of an ack, nor that a hold has reached its limit. */
+#define HOLD_POLL SECONDS(1)
 
 /*
  * While it keeps up with compaction, reclaiming rests this many times as long
@@ -117,10 +121,12 @@ apply_retention(Space *space, void *arg)
 	Commit oldest;
 	bool any = commit_find(NULL, floor.revision, head, ForwardScanDirection, &oldest);
 	TimestampTz oldest_time = any ? commit_made_by(NULL, &oldest, floor.time) : 0;
+	const char *reason =
+		floor.superseded < limits.superseded ? "max_history_size" : "retention";
 
 	if (any && (oldest_time < limits.time || floor.superseded < limits.superseded))
 		wanted = find_floor(&limits, floor, head, oldest_time);
-	if (wanted > floor.revision && floor_lock(false) && floor_write(wanted))
+	if (wanted > floor.revision && floor_lock(false) && floor_write(wanted, reason))
 	{
 		setting_for_transaction("synchronous_commit", "off");
 		intent_add((Intent){.kind = INTENT_COMPACT, .space = space, .floor = wanted});
@@ -181,12 +187,24 @@ reserve_job(Space *space)
 	return NEVER;
 }
 
-static void
-reclaim(Space *space, void *done)
+typedef struct Reclaiming
 {
+	int64 floor;
+	int64 up_to;
+	bool done; /* up to there */
+} Reclaiming;
+
+static void
+reclaim(Space *space, void *arg)
+{
+	Reclaiming *batch = arg;
+
 	setting_for_transaction("synchronous_commit", "off");
-	*(bool *) done = reclaim_batch(GetActiveSnapshot(), atomic_revision(&space->floor),
-								   RECLAIM_BATCH_ROWS);
+	batch->floor = atomic_revision(&space->floor);
+	batch->up_to = holds_limit(space, GetActiveSnapshot(), batch->floor);
+	batch->done =
+		batch->up_to != NO_RECLAIMING && reclaim_batch(GetActiveSnapshot(), batch->floor,
+													   batch->up_to, RECLAIM_BATCH_ROWS);
 	injection_point("reclaim-batch");
 }
 
@@ -198,7 +216,7 @@ reclaim_job(Space *space)
 	static int64 not_before = 0;
 	int64 floor = atomic_revision(&space->floor);
 	int64 start = clock_now();
-	bool done;
+	Reclaiming batch;
 
 	if (floor <= finished)
 		return NEVER;
@@ -207,9 +225,11 @@ reclaim_job(Space *space)
 	if (aim <= finished)
 		aim = floor;
 
-	worker_run(space, reclaim, &done);
-	if (done)
-		finished = floor;
+	worker_run(space, reclaim, &batch);
+	if (batch.up_to == NO_RECLAIMING)
+		return not_before = clock_after(HOLD_POLL);
+	if (batch.done && batch.up_to == batch.floor)
+		finished = batch.floor;
 	return not_before =
 			   clock_after(floor > aim ? 0 : RECLAIM_REST * (clock_now() - start));
 }
