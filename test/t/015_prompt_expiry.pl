@@ -41,7 +41,10 @@ sub test_overlapping_commits
 	};
 	my $round = 0;
 
-	$db->query($TAKE_LOCK);
+	$db->query(
+		"$TAKE_LOCK;
+		 SELECT put('/wide/' || id, '', id) FROM leases WHERE id > 3"
+	);
 	stall_at($db, $inside->[1], $inside->[0], attach_to(20, '/w/'));
 	$db->query($RUN_OUT);
 	wait_until(
@@ -66,14 +69,29 @@ sub test_overlapping_commits
 	return;
 }
 
-sub test_few_leases
+sub test_stalled_commit
 {
+	my ($leases) = @_;
+
 	$db->query($TAKE_LOCK);
-	stall_at($db, 'commit-guarded', $one, attach_to(2, '/w/'));
+	stall_at($db, 'commit-guarded', $one, attach_to($leases, '/w/'));
 	$db->query($RUN_OUT);
 	$db->becomes($IS_FREE, 't', 'its commit holds up no other lease');
 	$db->query(q{SELECT inject.detach('commit-guarded')});
 	$one->finish;
+	return;
+}
+
+sub test_wide_attachment
+{
+	$db->query($TAKE_LOCK);
+	stall_at($db, 'commit-guarded', $one, attach_to(20, '/w/') . q{ UNION ALL SELECT put('/late', '', 100)});
+	$db->query($RUN_OUT);
+	$db->await(q{SELECT last_error IS NOT NULL FROM leases WHERE id = 100});
+	$db->query(q{SELECT inject.detach('commit-guarded')});
+	$one->finish;
+	$db->await($IS_FREE);
+	is($db->query(q{SELECT key FROM get('/late')}), '', 'its key does not outlive the lease');
 	return;
 }
 
@@ -154,7 +172,9 @@ sub test_slow_children
 }
 
 subtest 'commits with many leases that overlap' => \&test_overlapping_commits;
-subtest 'many keys on few leases' => \&test_few_leases;
+subtest 'many keys on few leases' => sub { test_stalled_commit(2) };
+subtest 'keys on many leases' => sub { test_stalled_commit(20) };
+subtest 'a commit with many leases, of which one runs out' => \&test_wide_attachment;
 subtest 'a fenced commit that waits to renew' => \&test_waiting_renewal;
 subtest 'one stuck lease among many' => \&test_stuck_in_group;
 subtest 'rows that are too slow to go at once' => \&test_slow_rows;

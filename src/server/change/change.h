@@ -220,9 +220,8 @@ extern LeaseVisit lease_require(Space *space, int64 id);
 /* guard.c */
 extern void guard_add_fence(Space *space, text *name, int64 token);
 extern void guard_check(Space *space, const int64 *leases, int count);
-extern void guard_await_wide_commits(void);
 extern bool guard_await_attachers(int64 lease, bool wait);
-extern bool guard_await_fenced(int64 token, bool wait);
+extern bool guard_await_fenced(const PlainKey *lock, bool wait);
 
 /* commit.c */
 extern void commit_init(void);

@@ -8,7 +8,9 @@
  * for the gate to empty.  So every commit is either refused or seen by the ender.
  *
  * The ender does not keep the gate, and so can end any number of leases in one
- * transaction.  A committer with many takes one gate that stands for them all.
+ * transaction.  A committer with many takes one gate that stands for them all,
+ * and marks its leases before it checks them.  So an ender that finds no mark,
+ * after it has made the check fail, need not wait there.
  */
 #include "postgres.h"
 
@@ -32,6 +34,7 @@ typedef struct Gates
 {
 	LOCKTAG tags[MAX_SINGLE_GATES];
 	int count;
+	bool wide; /* the one gate that stands for all */
 } Gates;
 
 static LOCKTAG
@@ -53,38 +56,35 @@ await_empty(GateKind kind, int64 id, bool wait)
 		   LockRelease(&tag, ExclusiveLock, false);
 }
 
-/*
- * Wait for those who commit with many gates.  Only trying would not do, since
- * their commits can overlap for ever.
- */
-void
-guard_await_wide_commits(void)
-{
-	(void) await_empty(GATE_ALL, 0, true);
-}
-
-/*
- * These return false if there are committers to wait for and "wait" is not set.
- * A caller that does not wait must have called guard_await_wide_commits().
- */
 static bool
-await_committers(GateKind kind, int64 id, bool wait)
+await_committers(int64 lease, GateKind kind, int64 id, bool wait)
 {
-	if (wait)
-		guard_await_wide_commits();
+	Space *space = space_attach(store_require());
+	WideMark mark = deadline_wide_mark(space, lease);
+
+	if (mark.set && !await_empty(GATE_ALL, 0, wait))
+		return false;
+	if (mark.set && mark.due_serial != 0)
+		deadline_clear_wide(space, lease, mark.due_serial);
 	return await_empty(kind, id, wait);
 }
 
+/*
+ * Outlast the commits that may have found a lease alive.  Without "wait", returns
+ * false if there are some.  Only trying will not do for ever, as they can overlap.
+ */
 bool
 guard_await_attachers(int64 lease, bool wait)
 {
-	return await_committers(GATE_LEASE, lease, wait);
+	return await_committers(lease, GATE_LEASE, lease, wait);
 }
 
+/* The same for those that may have found a lock held. */
 bool
-guard_await_fenced(int64 token, bool wait)
+guard_await_fenced(const PlainKey *lock, bool wait)
 {
-	return await_committers(GATE_TOKEN, token, wait);
+	Assert(lock->token != 0 && lock->lease != 0);
+	return await_committers(lock->lease, GATE_TOKEN, lock->token, wait);
 }
 
 static void
@@ -108,7 +108,7 @@ choose_gates(const int64 *leases, int count)
 			add_gate(&gates, GATE_TOKEN, intent->fence.token);
 	}
 	if (gates.count > MAX_SINGLE_GATES)
-		gates = (Gates){{gate_tag(GATE_ALL, 0)}, 1};
+		gates = (Gates){{gate_tag(GATE_ALL, 0)}, 1, true};
 	return gates;
 }
 
@@ -131,7 +131,7 @@ leave_gates(Gates *gates)
 static bool
 check_attachment(Space *space, int64 lease, Gates *gates)
 {
-	LeaseVisit visit = {.terms.id = lease};
+	LeaseVisit visit = {.terms.id = lease, .mark_wide = gates->wide};
 
 	if (deadline_visit(space, &visit) == LEASE_UNSURE &&
 		lease_probe(lease, false) == ROW_BUSY)
@@ -159,6 +159,10 @@ check_fence(Space *space, const Intent *intent, Gates *gates)
 {
 	PlainKey lock;
 	bool decided;
+
+	if (gates->wide && plain_read(NULL, intent->fence.name, &lock))
+		(void) deadline_visit(space,
+							  &(LeaseVisit){.terms.id = lock.lease, .mark_wide = true});
 
 	plain_open(&lock, intent->fence.name, AccessShareLock);
 	decided = plain_probe(&lock, false) != ROW_BUSY;

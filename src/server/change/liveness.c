@@ -37,12 +37,14 @@ lease_visit(Space *space, LeaseVisit *visit)
 			   : LEASE_ALIVE;
 }
 
+/* Whoever owns it. */
 bool
 lease_is_alive(Space *space, int64 id)
 {
 	return lease_visit(space, &(LeaseVisit){.terms.id = id}) != LEASE_GONE;
 }
 
+/* Raise unless the caller may use the lease. */
 void
 lease_check_owner(const LeaseTerms *terms)
 {

@@ -54,7 +54,10 @@ deadline_reserve(Space *space, const LeaseTerms *terms, int64 earliest, bool in_
 	timers_make_room(&schedule->heaps[heap]);
 	entry = entry_find_or_insert(space, terms->id);
 	if (entry_is_dead(entry))
+	{
 		entry->serial = 0;
+		entry->wide = false;
+	}
 	refused = entry->grants == PG_INT16_MAX;
 	if (!refused)
 	{
@@ -122,6 +125,8 @@ deadline_cancel(Space *space, Deadline *entry)
 static LeaseState
 visit_entry(Space *space, Deadline *entry, LeaseVisit *visit)
 {
+	if (visit->mark_wide)
+		entry->wide = true;
 	if (!visit->confirmed && entry->grants > 0)
 		return LEASE_UNSURE;
 	if (visit->confirmed)
@@ -155,6 +160,30 @@ deadline_visit(Space *space, LeaseVisit *visit)
 	state = entry ? visit_entry(space, entry, visit) : LEASE_GONE;
 	entry_unlock(entry);
 	return state;
+}
+
+/* May a commit with many leases depend on this one? */
+WideMark
+deadline_wide_mark(Space *space, int64 id)
+{
+	Deadline *entry = entry_find(space, id);
+	WideMark mark = {.set = entry && entry->wide};
+
+	if (mark.set && entry_is_due(entry, lease_clock()))
+		mark.due_serial = entry->serial;
+	entry_unlock(entry);
+	return mark;
+}
+
+/* Those commits have ended since the lease ran out, so none can depend on it again. */
+void
+deadline_clear_wide(Space *space, int64 id, int64 serial)
+{
+	Deadline *entry = entry_find(space, id);
+
+	if (entry && entry->serial == serial && entry->grants == 0)
+		entry->wide = false;
+	entry_unlock(entry);
 }
 
 /*

@@ -36,6 +36,7 @@ struct Deadline
 	uint8 trouble : 2;
 	bool gone : 1;
 	bool counted : 1; /* towards the limits */
+	bool wide : 1;
 	bool stripped : 1;
 	bool queued : 1;  /* in a lane */
 	bool in_turn : 1; /* and a reaper has taken it */

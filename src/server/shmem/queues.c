@@ -16,6 +16,7 @@ first_in_line(uint64 space_id, const text *name)
 {
 	dlist_iter iter;
 
+	Assert(LWLockHeldByMe(shared->lock));
 	dlist_foreach(iter, &shared->contenders)
 	{
 		Process *process = dlist_container(Process, waiting, iter.cur);
@@ -42,6 +43,7 @@ queue_join(Space *space, const text *name, int64 lease)
 {
 	Process *process = my_process();
 
+	Assert(!queued);
 	text_set(&process->name.value, name, MAX_KEY_BYTES);
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	process->space_id = space->id;
@@ -66,7 +68,10 @@ queue_is_my_turn(Space *space, const text *name)
 	return first == NULL || first == my_process();
 }
 
-/* The attempt before may have waited for something else, and so used up the latch. */
+/*
+ * Sleep until woken, or until the deadline.  The attempt before may have waited
+ * for something else, and so used up the latch.
+ */
 void
 queue_sleep(int64 deadline)
 {
@@ -111,6 +116,7 @@ may_release(const EventSet *set, const text *name)
 	return false;
 }
 
+/* Wake the first in line for each lock that a commit may have released. */
 void
 queues_notice(Space *space, const EventSet *set)
 {

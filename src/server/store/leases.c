@@ -10,6 +10,10 @@
 
 #include "store/relations.h"
 
+/* Passing so many invisible row versions costs about as much as deleting a key. */
+#define VERSIONS_PER_KEY 50
+
+/* Raise WL003. */
 void
 lease_gone_error(int64 id)
 {
@@ -36,6 +40,7 @@ bound_from_now(const LeaseTerms *terms)
 	return terms->ttl > MAX_VOLATILE_TTL ? GetCurrentTimestamp() + terms->ttl : 0;
 }
 
+/* Returns false if the id is taken. */
 bool
 lease_try_insert(const LeaseTerms *terms, const Interval *ttl)
 {
@@ -67,6 +72,7 @@ read_lease(StoreScan *scan)
 	};
 }
 
+/* Returns false if the lease has no row. */
 bool
 lease_read(int64 id, StoredLease *lease)
 {
@@ -142,6 +148,7 @@ claim(StoreScan *scan, int64 id, int64 serial, bool wait)
 	return probe;
 }
 
+/* Lock the lease's row, if it still has one, waiting if need be. */
 void
 lease_lock(const LeaseTerms *terms)
 {
@@ -151,6 +158,7 @@ lease_lock(const LeaseTerms *terms)
 	scan_end(&scan);
 }
 
+/* ROW_ABSENT also says that the id is another lease's by now. */
 Probe
 lease_delete(int64 id, int64 serial, bool wait)
 {
@@ -240,4 +248,41 @@ leased_rows_of(int64 lease, int limit)
 		keys = lappend(keys, text_copy(scan_text(&scan, LEASED_KEY)));
 	scan_end(&scan);
 	return keys;
+}
+
+static List *
+glance_at(StoreIndex index, int key_column, int64 lease, int64 *effort_left)
+{
+	List *keys = NIL;
+	StoreScan scan;
+
+	scan_begin(&scan, index, AccessShareLock, NULL);
+	scan_where_int(&scan, 0, BTEqualStrategyNumber, lease);
+	while (*effort_left > 0 && scan_next_entry(&scan))
+	{
+		bool visible = scan_fetch(&scan);
+
+		if (visible)
+			keys = lappend(keys, text_copy(scan_text(&scan, key_column)));
+		*effort_left -= visible ? VERSIONS_PER_KEY : 1;
+	}
+	scan_end(&scan);
+	return keys;
+}
+
+/*
+ * The committed keys and rows of a lease, which are all there if the size is
+ * below the limit.  Dead and uncommitted ones cannot make this take long.
+ */
+LeaseGlance
+lease_glance(int64 lease, int limit)
+{
+	int64 effort = (int64) limit * VERSIONS_PER_KEY;
+	int64 left = effort;
+	LeaseGlance glance;
+
+	glance.rows = glance_at(LEASED_ROWS_BY_LEASE, LEASED_KEY, lease, &left);
+	glance.keys = glance_at(PLAIN_KEYS_BY_LEASE, PLAIN_KEY, lease, &left);
+	glance.size = (int) ((effort - left) / VERSIONS_PER_KEY);
+	return glance;
 }

@@ -22,6 +22,14 @@ typedef struct StoredLease
 	bool own;				/* this transaction wrote the row */
 } StoredLease;
 
+/* What hangs on a lease, as far as a bounded search has found it. */
+typedef struct LeaseGlance
+{
+	List *keys;
+	List *rows;
+	int size; /* of both lists, and of the work of passing versions that do not count */
+} LeaseGlance;
+
 NO_RETURN extern void lease_gone_error(int64 id);
 extern double interval_microseconds(const Interval *interval);
 extern bool lease_try_insert(const LeaseTerms *terms, const Interval *ttl);
@@ -35,5 +43,6 @@ extern List *leases_read_from(int64 id, int limit);
 extern List *leases_read_all(void);
 extern void leased_row_move(text *key, int64 from, int64 to);
 extern List *leased_rows_of(int64 lease, int limit);
+extern LeaseGlance lease_glance(int64 lease, int limit);
 
 #endif

@@ -57,7 +57,7 @@ expiry_strip(Space *space, const LeaseTerms *terms, const char *reason, int most
 
 	if (!lease_read(terms->id, &stored) || stored.terms.serial != terms->serial)
 		return false;
-	guard_await_wide_commits();
+	Assert(!lease_is_alive(space, terms->id));
 	lease_mark_ended(terms->id, terms->serial, reason);
 	intent_add((Intent){.kind = INTENT_STRIP_LEASE, .space = space, .lease = *terms});
 	commit_require_flush();
@@ -118,16 +118,17 @@ try_to_end(Space *space, Expiring *expiring)
 	const DueLease *due = &expiring->due;
 	int64 id = due->terms.id;
 	bool quiet = guard_await_attachers(id, false);
-	List *rows = leased_rows_of(id, MANY_KEYS + 1);
-	List *keys = plain_keys_of_lease(id, MANY_KEYS + 1);
+	LeaseGlance found = lease_glance(id, MANY_KEYS + 1);
 
-	expiring->size = list_length(rows) + list_length(keys);
-	if (due->stripped || rows != NIL || list_length(keys) > FEW_KEYS)
+	/* A stream of commits lets only those through who queue, which a reaper does. */
+	expiring->size = found.size;
+	if (due->stripped || found.rows != NIL || found.size > FEW_KEYS ||
+		(!quiet && due->attempts >= PATIENCE_IN_ATTEMPTS))
 	{
-		expiring->lane_key = lane_key(expiring, rows);
+		expiring->lane_key = lane_key(expiring, found.rows);
 		return FATE_PASSED_ON;
 	}
-	if (quiet && end_with_keys(space, &due->terms, keys))
+	if (quiet && end_with_keys(space, &due->terms, found.keys))
 		return FATE_ENDED;
 	if (due->attempts < PATIENCE_IN_ATTEMPTS || lease_clock() - due->deadline < PATIENCE)
 		return FATE_RETRY;
@@ -141,9 +142,12 @@ strip_queued(Space *space, Expiring *expiring)
 	const DueLease *due = &expiring->due;
 	const char *reason = due->trouble == TROUBLE_LOCKED ? REASON_LOCKED : REASON_QUEUED;
 
-	expiring->size = list_length(plain_keys_of_lease(due->terms.id, MANY_KEYS));
-	return expiry_strip(space, &due->terms, reason, MANY_KEYS) ? FATE_RETRY
-															   : FATE_STRIPPED;
+	/* A large one is left whole for its reaper. */
+	expiring->size = lease_glance(due->terms.id, MANY_KEYS + 1).size;
+	if (expiring->size > MANY_KEYS)
+		return FATE_RETRY;
+	(void) expiry_strip(space, &due->terms, reason, MANY_KEYS);
+	return FATE_STRIPPED;
 }
 
 static bool
@@ -168,7 +172,6 @@ work_through(Space *space, void *arg)
 	int work = 0;
 
 	injection_point("expiry-claimed");
-	guard_await_wide_commits();
 	do
 	{
 		MemoryContext caller = MemoryContextSwitchTo(per_lease);
@@ -196,10 +199,7 @@ pass_on(Space *space, const Expiring *expiring)
 static void
 expire(Space *space, List *batch)
 {
-	/*
-	 * Only a stalled commit with many leases, or a lock on our tables, can time
-	 * this out.
-	 */
+	/* Only a lock on our tables can time this out. */
 	bool committed = worker_run_unless_locked(space, work_through, &batch);
 	bool any_passed_on = false;
 	ListCell *cell;

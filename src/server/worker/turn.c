@@ -39,6 +39,22 @@ typedef struct Attempt
 } Attempt;
 
 static void
+limit_lock_waits(const Turn *turn)
+{
+	setting_for_transaction("lock_timeout", turn->count == 1 ? "40ms" : "5ms");
+}
+
+/* A commit is worth a longer wait than an open transaction. */
+static void
+await_attachers(const Turn *turn, int64 limit)
+{
+	setting_for_transaction("lock_timeout", psprintf("%lldus", (long long) limit));
+	for (int i = 0; i < turn->count; i++)
+		(void) guard_await_attachers(turn->leases[i].terms.id, true);
+	limit_lock_waits(turn);
+}
+
+static void
 end_whole(Space *space, Attempt *attempt)
 {
 	Turn *turn = attempt->turn;
@@ -48,6 +64,8 @@ end_whole(Space *space, Attempt *attempt)
 	int count = 0;
 	List *rows;
 
+	reaper_set_limit(NEVER);
+	await_attachers(turn, limit);
 	for (int i = 0; i < turn->count; i++)
 	{
 		terms[i] = turn->leases[i].terms;
@@ -55,7 +73,8 @@ end_whole(Space *space, Attempt *attempt)
 	}
 	rows = ending_rows(terms, turn->count);
 	keys += list_length(rows);
-	reaper_set_limit(rows == NIL ? NEVER : Max(limit, keys * TIME_PER_KEY));
+	if (rows != NIL)
+		reaper_set_limit(Max(limit, keys * TIME_PER_KEY));
 
 	attempt->awaits_table = true;
 	leased_rows_lock_tables(rows);
@@ -110,7 +129,7 @@ run_limited(Space *space, void *arg)
 {
 	Attempt *attempt = arg;
 
-	setting_for_transaction("lock_timeout", attempt->turn->count == 1 ? "40ms" : "5ms");
+	limit_lock_waits(attempt->turn);
 	commit_require_flush();
 	PG_TRY();
 	{

@@ -49,7 +49,7 @@ take_key(int64 lease, text *key, KeyStep step)
 	if (probe == ROW_FOUND && (step == KEY_DELETE || step == KEY_DELETE_LOCKED))
 		key_delete_locked(&plain);
 	if (probe == ROW_FOUND && (step == KEY_DELETE || step == KEY_TRY_LOCK) &&
-		plain.token != 0 && !guard_await_fenced(plain.token, wait))
+		plain.token != 0 && !guard_await_fenced(&plain, wait))
 		probe = ROW_BUSY;
 	plain_close(&plain);
 	return probe != ROW_BUSY;
@@ -86,10 +86,7 @@ ending_await_keys(int64 lease)
 	(void) take_keys(lease, plain_keys_of_lease(lease, ALL_KEYS), KEY_AWAIT);
 }
 
-/*
- * Lock plain keys of a lease that has run out, without waiting.  Returns whether
- * all were had.  The caller has called guard_await_wide_commits().
- */
+/* Lock keys of a lease that has run out, without waiting.  Tells if all were had. */
 bool
 ending_try_lock_keys(int64 lease, List *keys)
 {
@@ -204,6 +201,7 @@ ending_finish(Space *space, const LeaseTerms *leases, int count, Oid shown_to)
 	for (const LeaseTerms *lease = leases; lease < leases + count; lease++)
 	{
 		intent_end_lease(space, lease);
+		Assert(!lease_is_alive(space, lease->id));
 		(void) guard_await_attachers(lease->id, true);
 	}
 	delete_all_rows(leases, count, shown_to);

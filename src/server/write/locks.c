@@ -26,6 +26,7 @@ take_free_lock(Space *space, LockRequest *request, PlainKey *plain)
 	key_refuse_if_tracked(request->name);
 	request->token = head_draw(space, 0);
 	plain_find_inserted(plain);
+	Assert(request->token > atomic_revision(&space->epoch));
 	plain_update(plain, request->lease, request->token);
 	write_value(request);
 	return ROW_FOUND;
@@ -107,7 +108,7 @@ lock_release(Space *space, text *name, int64 lease)
 	if (held)
 	{
 		key_delete_locked(&plain);
-		(void) guard_await_fenced(plain.token, true);
+		(void) guard_await_fenced(&plain, true);
 	}
 	plain_close(&plain);
 	return held;
