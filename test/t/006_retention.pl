@@ -106,6 +106,7 @@ is(scalar $follower->catch_up->events,
 $db->query(
 	q{SELECT pg_terminate_backend(inject.waiting('reclaim-batch'), 100000);
 	  SELECT inject.detach('reclaim-batch');
+	  SELECT put('/later', '');
 	  SELECT compact(revision())}
 );
 $db->becomes("SELECT ($STORED_ROWS) < 20",
