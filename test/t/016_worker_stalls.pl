@@ -17,21 +17,23 @@ my $node = start_node(
 );
 my ($db, $listener) = map { session($node) } 1 .. 2;
 
-# Runs a write, and tests that a channel announces it.
+# Runs a write, and tests that a channel announces it. Returns all that arrived.
 sub announces
 {
 	my ($sql, $channel, $name) = @_;
+	my @received;
 
 	$db->query($sql);
 	my $revision = $db->query('SELECT revision()');
 	wait_until(
 		$name,
 		sub {
-			any { $_->{channel} eq $channel && $_->{payload} >= $revision }
-			  $listener->notifications;
+			push @received, $listener->notifications;
+			return any { $_->{channel} eq $channel && $_->{payload} >= $revision } @received;
 		}
 	);
-	return pass($name);
+	pass($name);
+	return @received;
 }
 
 # The records that these statements write, as pg_waldump shows them.
@@ -101,6 +103,11 @@ sub test_many_subscriptions
 			$channel, "a large revision reaches the channel $channel"
 		);
 	}
+
+	$db->query(q{SELECT count(put('/crowd/x' || n, '')) FROM generate_series(1, 25000) n});
+	my @received = announces(q{SELECT put('/crowd0', '')}, 'last', 'so does the next one');
+	is(scalar(grep { $_->{channel} eq 'crowd1' } @received),
+		1, 'without the large one being read through, and announced for each part');
 	return;
 }
 
