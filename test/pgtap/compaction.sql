@@ -96,4 +96,11 @@ SELECT is(put_if('/still', 'touched', :r0), true, 'put_if compares with a mod_re
 SELECT is((SELECT (prev_value, version) FROM watch('/still', compacted_revision(), with_prev => true) LIMIT 1),
           ('untouched'::text, 2::bigint), 'and its event follows on from the kept value');
 
+SELECT put('/floor', '');
+SELECT delete('/floor');
+SELECT compact(revision());
+SELECT eventually('history_bytes = 0 FROM status', 'history is reclaimed up to a delete');
+SELECT is(story(e), 'delete /floor', 'at which a watch can still start')
+FROM watch('/floor', start_revision => compacted_revision()) e;
+
 SELECT finish();

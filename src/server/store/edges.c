@@ -67,6 +67,15 @@ epochs_forget_from(int64 revision)
 	(void) delete_where(EPOCHS_BY_REVISION, BTGreaterEqualStrategyNumber, revision);
 }
 
+/* Begin a scan that stands on the floor's row.  Returns false if there is none. */
+static bool
+find_floor(StoreScan *scan, Snapshot snapshot)
+{
+	scan_begin(scan, COMPACTIONS_BY_REVISION, AccessShareLock, snapshot);
+	scan->direction = BackwardScanDirection;
+	return scan_next(scan);
+}
+
 /* The compacted revision, as a settled commit with the time of the last real one. */
 Commit
 floor_read(Snapshot snapshot)
@@ -74,9 +83,7 @@ floor_read(Snapshot snapshot)
 	Commit floor = {0};
 	StoreScan scan;
 
-	scan_begin(&scan, COMPACTIONS_BY_REVISION, AccessShareLock, snapshot);
-	scan.direction = BackwardScanDirection;
-	if (scan_next(&scan))
+	if (find_floor(&scan, snapshot))
 	{
 		floor.revision = floor.settled = scan_int(&scan, COMPACTIONS_REVISION);
 		floor.superseded = scan_int(&scan, COMPACTIONS_SUPERSEDED);
@@ -86,11 +93,25 @@ floor_read(Snapshot snapshot)
 	return floor;
 }
 
-/* Does the snapshot hold all events of a revision that is not below the floor? */
+/*
+ * Does the snapshot hold all events of a revision that is not below the floor?
+ * Release 1.0 reclaimed the deletes of the floor itself.
+ */
 bool
 floor_spares(Snapshot snapshot, int64 revision)
 {
-	return floor_read(snapshot).revision < revision;
+	StoreScan scan;
+	bool spared = true;
+
+	if (find_floor(&scan, snapshot))
+	{
+		int64 floor = scan_int(&scan, COMPACTIONS_REVISION);
+
+		spared = floor < revision ||
+				 (floor == revision && !scan_is_null(&scan, COMPACTIONS_EVENTS_KEPT));
+	}
+	scan_end(&scan);
+	return spared;
 }
 
 /* Why the floor was last raised; NULL if that is not known. */
@@ -100,9 +121,7 @@ floor_reason(Snapshot snapshot)
 	text *reason = NULL;
 	StoreScan scan;
 
-	scan_begin(&scan, COMPACTIONS_BY_REVISION, AccessShareLock, snapshot);
-	scan.direction = BackwardScanDirection;
-	if (scan_next(&scan))
+	if (find_floor(&scan, snapshot))
 		reason = text_copy(scan_text(&scan, COMPACTIONS_REASON));
 	scan_end(&scan);
 	return reason;
@@ -136,6 +155,7 @@ floor_write(int64 revision, const char *reason)
 	row_set_int(&row, COMPACTIONS_REVISION, revision);
 	row_set_int(&row, COMPACTIONS_SUPERSEDED, last.superseded);
 	row_set_int(&row, COMPACTIONS_TIME, last.time);
+	row_set(&row, COMPACTIONS_EVENTS_KEPT, BoolGetDatum(true));
 	row_set(&row, COMPACTIONS_REASON, CStringGetTextDatum(reason));
 	(void) delete_where(COMPACTIONS_BY_REVISION, BTLessStrategyNumber, revision);
 	row_insert(COMPACTIONS, &row);
