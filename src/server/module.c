@@ -89,6 +89,7 @@ run_and_follow(const Utility *utility, Node *parsed)
 	DdlStatement ddl;
 
 	seal_check(parsed);
+	adopt_before(parsed);
 	ddl_begin(&ddl, parsed);
 	PG_TRY();
 	{
@@ -105,6 +106,7 @@ run_and_follow(const Utility *utility, Node *parsed)
 
 	if (ddl.changes != NIL)
 		follow_changes(ddl.changes);
+	adopt_after(parsed);
 	evict_if_settings_change(parsed);
 	shrink_after(parsed);
 }

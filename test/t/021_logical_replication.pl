@@ -96,6 +96,34 @@ arrives_ok(
 );
 is($target->query('SELECT key FROM range()'), '/items/5', 'its key space is its own');
 
+# A subscription that works goes on, whether or not its side has the extension.
+for my $has_extension (0, 1)
+{
+	my $name = "late$has_extension";
+
+	$_->query("CREATE DATABASE $name") for $source, $target;
+	my ($from, $to) = map { session($_, $name) } $publisher, $subscriber;
+	my $address = $publisher->connstr($name) =~ s/'/''/gr;
+
+	$_->query('CREATE TABLE t (k int PRIMARY KEY, v int)') for $from, $to;
+	$from->query('CREATE PUBLICATION everything FOR ALL TABLES');
+	$to->query('CREATE EXTENSION etcdwatch') if $has_extension;
+	$to->query(
+		"CREATE SUBSCRIPTION $name CONNECTION '$address' PUBLICATION everything
+		 WITH (binary = true)"
+	);
+	$from->query('CREATE EXTENSION etcdwatch; TABLE status');
+	$to->query("ALTER SUBSCRIPTION $name REFRESH PUBLICATION") if $has_extension;
+	$from->query(
+		q{SELECT track('t'), put('/a', '', lease_grant('1 hour'));
+		  ALTER TABLE t DROP v;
+		  INSERT INTO t VALUES (1)}
+	);
+	$to->becomes('SELECT k FROM t', 1, "rows arrive after CREATE EXTENSION ($name)");
+	$to->await(q{SELECT bool_and(srsubstate IN ('r', 's')) FROM pg_subscription_rel});
+	$to->query("DROP SUBSCRIPTION $name");
+}
+
 stop_ok($_) for $subscriber, $publisher;
 
 done_testing();

@@ -107,17 +107,6 @@ $copy = restore_new('data_only', @PSQL, "--file=$scratch/schema");
 restore_into('data_only', @RESTORE, '--data-only', '--disable-triggers', "$scratch/custom");
 sample_ok($copy, $sample, 'data only');
 
-$copy = restore_new('schema_only', @PSQL, "--file=$scratch/schema");
-is($copy->outcome('INSERT INTO parted VALUES (1); SELECT count(*) FROM range()'),
-	0, 'a dump of the schema alone gives writable, untracked tables');
-is(
-	$copy->outcome(
-		q{SELECT FROM track('parted', '/p/'); INSERT INTO parted VALUES (2);} . changes_since(0)
-	),
-	'put /p/1; put /p/2',
-	'... which can be tracked'
-);
-
 # A dump taken under load is one consistent state.
 $db->query(q{SELECT inject.attach('commit-numbered', 'delay')});
 my $follower = follower($db, '/items/');

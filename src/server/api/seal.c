@@ -7,12 +7,16 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_authid.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "parser/parse_relation.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "api/seal.h"
 
@@ -95,6 +99,55 @@ check_statistics(CreateStatsStmt *statement)
 		refuse_on(linitial(statement->relations), "create statistics on");
 }
 
+/*
+ * A pg_dump that began before ALTER EXTENSION UPDATE still asks for the tables of
+ * 1.0, which it does not lock.  It must not take them for an empty store.
+ */
+static void
+check_dump_of(Oid relid)
+{
+	HeapTuple successor;
+	bool too_old;
+
+	if (!IsolationUsesXactSnapshot() || !OidIsValid(store_extension()) ||
+		store_catalog() == CATALOG_1_0 || !OidIsValid(files_behind(relid)))
+		return;
+
+	/* Nothing updates the row of a relation's type. */
+	successor =
+		SearchSysCache1(TYPEOID, ObjectIdGetDatum(get_rel_type_id(files_behind(relid))));
+	if (!HeapTupleIsValid(successor))
+		return;
+	too_old = XidInMVCCSnapshot(HeapTupleHeaderGetXmin(successor->t_data),
+								GetTransactionSnapshot());
+	ReleaseSysCache(successor);
+	if (too_old)
+		ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+						errmsg("extension \"etcdwatch\" was updated during this dump"),
+						errhint("Try again.")));
+}
+
+/* The lock makes an update that is under way end first. */
+static void
+check_copy(CopyStmt *statement)
+{
+	RangeVar *table = statement->relation;
+
+	if (!statement->is_from && table && table->schemaname &&
+		strcmp(table->schemaname, EXTENSION_NAME) == 0)
+		check_dump_of(RangeVarGetRelid(table, AccessShareLock, true));
+}
+
+/* This is how pg_dump --inserts reads. */
+static void
+check_cursor(DeclareCursorStmt *statement)
+{
+	List *tables = castNode(Query, statement->query)->rtable;
+
+	if (list_length(tables) == 1)
+		check_dump_of(linitial_node(RangeTblEntry, tables)->relid);
+}
+
 /* Call this before a utility statement runs. */
 void
 seal_check(Node *parsed)
@@ -113,6 +166,10 @@ seal_check(Node *parsed)
 		check_rename((RenameStmt *) parsed);
 	else if (IsA(parsed, DropStmt))
 		check_drop((DropStmt *) parsed);
+	else if (IsA(parsed, CopyStmt))
+		check_copy((CopyStmt *) parsed);
+	else if (IsA(parsed, DeclareCursorStmt))
+		check_cursor((DeclareCursorStmt *) parsed);
 }
 
 /* pg_read_all_data would read past the views, which read as the storage's owner. */

@@ -72,6 +72,7 @@ last_trusted(int64 epoch)
 
 	if (!restore_take_marks() && first_epoch != 0)
 		return NEVER;
+	restore_begin_epoch(epoch);
 	progress_write(&(Progress){.first_epoch = first_epoch != 0 ? first_epoch : epoch});
 	if (first_epoch == 0)
 		return NEVER;
@@ -158,10 +159,12 @@ epoch_open(Space *space, const EpochStart *start, bool uncommitted)
 							uncommitted);
 }
 
+/* A writer may hold the very table that the worker has to reconcile. */
 static bool
 is_ready(Space *space)
 {
-	return space->phase == SPACE_READY;
+	return space->phase == SPACE_READY &&
+		   (likely(!space->reconciling) || space->worker == MyProc || capture_any());
 }
 
 static bool

@@ -12,6 +12,7 @@
 #include "utils/memutils.h"
 
 #include "change/change.h"
+#include "table/restored.h"
 
 /* A long lease's grant is stored anew at commit only if it is older than this. */
 #define GRANT_TOLERANCE MILLISECONDS(100)
@@ -118,7 +119,7 @@ intents_before_guard(void)
 	for_each_intent(intent)
 	{
 		if (intent->kind == INTENT_CHECK_KEY && (table = tracked_by_oid(intent->relid)))
-			shape_check_key(table);
+			restored_check_key(table);
 		if ((intent->kind == INTENT_GRANT || intent->kind == INTENT_EXTEND) &&
 			intent->lease.ttl > MAX_VOLATILE_TTL)
 			long_leases = lappend(long_leases, intent);

@@ -53,8 +53,10 @@ struct Space
 	Oid database;
 	Oid extension;
 	SpacePhase phase;
-	uint32 restores;  /* how often a restore has reset the phase */
-	bool uncommitted; /* only the creator of the extension can see it */
+	uint32 restores;   /* how often a restore has reset the phase */
+	bool reconciling;  /* readers wait while the worker sets restored keys right */
+	int64 hurry_until; /* an update waits for its locks, so no watch may sleep */
+	bool uncommitted;  /* only the creator of the extension can see it */
 
 	/* head.c */
 	int64 counter;				 /* the last number given out */

@@ -63,7 +63,7 @@ restored_check_writable(Relation rel, const TrackedTable *table)
 {
 	if (table && unreconciled_has(table->relid))
 		shape_check_key(table);
-	if (table == NULL && was_tracked(rel) && !unreconciled_is_empty())
+	if (table == NULL && was_tracked(rel))
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("table \"%s\" has an etcdwatch trigger, but is not tracked",

@@ -38,9 +38,9 @@ typedef struct Job
 
 static int64 epoch_job(Space *space);
 
-static Job jobs[] = {{epoch_job, true},	 {expiry_job, true}, {owners_job},
-					 {notify_job, true}, {settle_job},		 {reserve_job},
-					 {retention_job},	 {reclaim_job}};
+static Job jobs[] = {{epoch_job, true}, {reconcile_job},	{expiry_job, true},
+					 {owners_job},		{notify_job, true}, {settle_job},
+					 {reserve_job},		{retention_job},	{reclaim_job}};
 
 static Space *my_space = NULL;
 static uint64 my_space_id;
@@ -143,6 +143,7 @@ epoch_job(Space *space)
 	if (space->phase == SPACE_COLD)
 	{
 		worker_run(space, record_epoch, &start);
+		reconcile_before_epoch(space);
 		(void) epoch_open(space, &start, false);
 	}
 	return NEVER;

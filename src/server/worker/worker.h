@@ -39,6 +39,7 @@ extern void setting_for_transaction(const char *name, const char *value);
  * if shared memory shows that there is nothing to do.  Each delays all expiry,
  * so a piece takes some 20 ms, waits for no user's lock and fires no trigger.
  */
+extern int64 reconcile_job(Space *space);
 extern int64 expiry_job(Space *space);
 extern int64 owners_job(Space *space);
 extern int64 notify_job(Space *space);
@@ -67,6 +68,9 @@ extern PGDLLEXPORT void etcdwatch_reaper_main(Datum database);
 extern void reaper_set_limit(int64 duration);
 extern void reaper_lift_limit(void);
 extern void turn_run(Space *space, Turn *turn);
+
+/* reconcile.c */
+extern void reconcile_before_epoch(Space *space);
 
 /* evict.c */
 extern Oid evict_target(Node *statement);
