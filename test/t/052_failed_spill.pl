@@ -52,16 +52,20 @@ for my $size (300, 350)
 $db->query('RESET temp_file_limit');
 
 # A limit on the size of the process's files cuts a write short, as a full disk does.
+# The first lies in the block in which the early notes end.
 SKIP:
 {
-	skip 'needs prlimit', 3 if !any { -x "$_/prlimit" } split /:/, $ENV{PATH};
+	skip 'needs prlimit', 6 if !any { -x "$_/prlimit" } split /:/, $ENV{PATH};
 	my @prlimit = ('prlimit', '--pid=' . $db->pid);
 
-	survives(
-		'full disk',
-		sub { system_or_bail(@prlimit, '--fsize=200000:') },
-		sub { system_or_bail(@prlimit, '--fsize=unlimited:') }
-	);
+	for my $size (133000, 200000)
+	{
+		survives(
+			"disk of $size bytes",
+			sub { system_or_bail(@prlimit, "--fsize=$size:") },
+			sub { system_or_bail(@prlimit, '--fsize=unlimited:') }
+		);
+	}
 }
 
 stop_ok($node);

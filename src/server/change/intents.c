@@ -9,6 +9,7 @@
 
 #include "access/xact.h"
 #include "miscadmin.h"
+#include "postmaster/bgworker.h"
 #include "utils/memutils.h"
 
 #include "change/change.h"
@@ -152,6 +153,14 @@ intents_after_guard(List *long_leases)
 	}
 }
 
+/* These end only leases that have run out. */
+static bool
+in_our_worker(void)
+{
+	return MyBgworkerEntry &&
+		   strcmp(MyBgworkerEntry->bgw_library_name, EXTENSION_NAME) == 0;
+}
+
 static void
 carry_out(const Intent *intent)
 {
@@ -166,7 +175,7 @@ carry_out(const Intent *intent)
 		case INTENT_END_LEASE:
 			deadline_finish_ending(space, intent->entry, intent->lease.serial, true);
 			queue_wake_lease(space, intent->lease.id);
-			if (IsBackgroundWorker)
+			if (in_our_worker())
 				pg_atomic_fetch_add_u64(&space->expiries, 1);
 			break;
 		case INTENT_COMPACT:
