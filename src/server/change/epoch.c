@@ -226,7 +226,7 @@ space_try_ready(Space *space)
 
 	if (likely(is_ready(space)))
 		return NULL;
-	if (space->worker == MyProc)
+	if (space->worker == MyProc || reaper_is_attached())
 		return "the database is being restored";
 	if (IsUnderPostmaster && !store_is_uncommitted())
 		return await_worker(space, is_ready);

@@ -22,6 +22,8 @@
 		 process = process->reaper.next)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+static bool attached = false;
+
 /* Become one of the space's reapers.  reaper_detach() must follow. */
 void
 reaper_attach(Space *space)
@@ -34,7 +36,15 @@ reaper_attach(Space *space)
 							   .database = space->database,
 							   .attempt_began = NEVER};
 	shared->reapers = process;
+	attached = true;
 	LWLockRelease(shared->lock);
+}
+
+/* Is this process a reaper? */
+bool
+reaper_is_attached(void)
+{
+	return attached;
 }
 
 /* Cannot fail. */

@@ -68,6 +68,7 @@ extern void launcher_request_all(void);
 /* reapers.c */
 extern void reaper_attach(Space *space);
 extern void reaper_detach(Space *space);
+extern bool reaper_is_attached(void);
 extern bool reaper_may_stay(Space *space);
 extern void reaper_begin_turn(Space *space);
 extern void reaper_show_attempt(int64 began);
