@@ -4,7 +4,7 @@ use strict;
 use warnings FATAL => 'all';
 
 use EtcdwatchTest;
-use EtcdwatchTest::Faults qw(backend_pid stop_ok);
+use EtcdwatchTest::Faults qw(stop_ok);
 use EtcdwatchTest::Follower qw(follower);
 use EtcdwatchTest::Session qw(session);
 use List::Util qw(any);
@@ -52,13 +52,17 @@ limit_files($writer->pid, 'unlimited');
 is($writer->outcome('UPDATE t SET n = -1'), '', 'the same session succeeds once there is room');
 $follower->catch_up;
 
-my $worker = backend_pid($db, 'etcdwatch worker');
-limit_files($worker, $LIMIT);
+# The reaper inherits the limit.
+my ($postmaster) = split /\n/, slurp_file($node->data_dir . '/postmaster.pid');
+limit_files($postmaster, $LIMIT);
 $db->query(q{SELECT inject.advance_clock('2 hours')});
 $db->becomes(q{SELECT last_error LIKE '%could not extend file%' FROM leases},
 	't', 'an expiry that cannot be recorded says so');
 is($db->query('SELECT count(*) FROM t'), 500, '... and deletes nothing');
-limit_files($worker, 'unlimited');
+limit_files($postmaster, 'unlimited');
+$db->query(
+	q{SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE backend_type = 'etcdwatch reaper'}
+);
 $db->becomes('SELECT count(*) FROM t', 0, 'it is retried once there is room');
 is($follower->catch_up->contents, '', 'a watcher missed nothing');
 

@@ -13,6 +13,7 @@
 #include "utils/inval.h"
 #include "utils/syscache.h"
 
+#include "store/dump.h"
 #include "worker/worker.h"
 
 /* Fewer than expiry ends in a round, so that they never pile up before others. */
@@ -43,8 +44,8 @@ check_some(Space *space, void *arg)
 	{
 		LeaseTerms *terms = &((StoredLease *) lfirst(cell))->terms;
 
-		/* A lease that was restored without its role has none, and just runs out. */
-		if (OidIsValid(terms->owner) &&
+		/* A lease that was restored without its role just runs out. */
+		if (terms->owner != MISSING_ROLE &&
 			!SearchSysCacheExists1(AUTHOID, ObjectIdGetDatum(terms->owner)))
 			deadline_cut_short(space, terms);
 		check->next_lease = terms->id;
