@@ -42,6 +42,8 @@ extern int64 arg_optional(FunctionCallInfo fcinfo, int n, const char *name, int6
 extern int64 arg_timeout(FunctionCallInfo fcinfo, int n);
 extern void call_keep_heap(void);
 extern void call_begin_write(const char *function);
+extern void call_require_own_transaction(FunctionCallInfo fcinfo, const char *procedure,
+										 const char *hint);
 extern Space *call_begin_key_write(const char *function, const KeyRange *range);
 extern bool may_monitor(Oid role);
 extern Datum interval_datum(int64 microseconds);

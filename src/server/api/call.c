@@ -238,6 +238,18 @@ call_begin_write(const char *function)
 	call_keep_heap();
 }
 
+/* Raise unless the procedure was called where it may commit. */
+void
+call_require_own_transaction(FunctionCallInfo fcinfo, const char *procedure,
+							 const char *hint)
+{
+	if (!IsA(fcinfo->context, CallContext) ||
+		castNode(CallContext, fcinfo->context)->atomic)
+		ereport(ERROR, (errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
+						errmsg("%s cannot run inside a transaction block", procedure),
+						errdetail("It commits as it goes."), errhint("%s", hint)));
+}
+
 /* What every write to plain keys or locks checks first. */
 Space *
 call_begin_key_write(const char *function, const KeyRange *range)

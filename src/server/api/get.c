@@ -11,6 +11,7 @@
 PG_FUNCTION_INFO_V1(etcdwatch_revision);
 PG_FUNCTION_INFO_V1(etcdwatch_revision_time);
 PG_FUNCTION_INFO_V1(etcdwatch_oldest_revision);
+PG_FUNCTION_INFO_V1(etcdwatch_last_commit_revision);
 PG_FUNCTION_INFO_V1(etcdwatch_get);
 PG_FUNCTION_INFO_V1(etcdwatch_get_bytes);
 PG_FUNCTION_INFO_V1(etcdwatch_range);
@@ -57,6 +58,15 @@ etcdwatch_oldest_revision(PG_FUNCTION_ARGS)
 	revision = read_oldest_revision(&point, revision);
 	read_end(&point);
 	PG_RETURN_INT64(revision);
+}
+
+Datum
+etcdwatch_last_commit_revision(PG_FUNCTION_ARGS)
+{
+	shared_require();
+	if (commit_last_numbers().last == 0)
+		PG_RETURN_NULL();
+	PG_RETURN_INT64(commit_last_numbers().last);
 }
 
 static void

@@ -92,12 +92,8 @@ etcdwatch_lock(PG_FUNCTION_ARGS)
 	Datum token;
 	bool isnull;
 
-	if (!IsA(fcinfo->context, CallContext) ||
-		castNode(CallContext, fcinfo->context)->atomic)
-		ereport(ERROR, (errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
-						errmsg("etcdwatch.lock() cannot run inside a transaction block"),
-						errdetail("It commits while it waits."),
-						errhint("CALL it by itself, or use etcdwatch.try_lock().")));
+	call_require_own_transaction(fcinfo, "etcdwatch.lock()",
+								 "CALL it by itself, or use etcdwatch.try_lock().");
 	(void) lease_require(space, request.lease);
 	(void) get_call_result_type(fcinfo, NULL, &descriptor);
 

@@ -141,8 +141,10 @@ extern void resolver_open(Resolver *resolver, Snapshot snapshot);
 extern void outcome_add(Resolver *resolver, Outcome *outcome, const Note *note);
 extern void outcome_resolve(Resolver *resolver, const Outcome *outcome, text *key,
 							Change *change);
+extern bool resolver_newest(Resolver *resolver, text *key, Version *version);
+extern int64 event_follow(Event *event, const Version *stored);
 extern void resolver_close(Resolver *resolver);
-extern void resolve_all(ChangeVisitor visit, void *arg);
+extern void resolve_all(int64 from, ChangeVisitor visit, void *arg);
 
 /* own.c */
 extern bool own_refresh(const KeyRange *range);
@@ -219,7 +221,8 @@ extern LeaseVisit lease_require(Space *space, int64 id);
 
 /* guard.c */
 extern void guard_add_fence(Space *space, text *name, int64 token);
-extern void guard_check(Space *space, const int64 *leases, int count);
+extern void guard_check(Space *space, const int64 *leases, int count, bool wait);
+extern bool guard_would_wait(Space *space, int64 lease);
 extern bool guard_await_attachers(int64 lease, bool wait);
 extern bool guard_await_fenced(const PlainKey *lock, bool wait);
 

@@ -10,39 +10,14 @@
 
 #include "access/xact.h"
 #include "access/xlog.h"
-#include "lib/qunique.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
 #include "utils/snapmgr.h"
 
-#include "change/change.h"
-#include "change/flush.h"
+#include "change/internal.h"
 
-/*
- * A transaction with more than this is large.  It writes its events under a
- * ticket before it is numbered, so as not to hold up the head.
- */
-#define MAX_BATCH_EVENTS 1000
-#define MAX_BATCH_BYTES (2 * 1024 * 1024)
-
-typedef struct Draft
-{
-	Space *space;
-	EventSet set;
-	int64 ticket; /* if large */
-
-	/* Events not yet written: all of them, if the transaction is small. */
-	MemoryContext batch_context;
-	Event *batch;
-	int batch_count;
-	int batch_capacity;
-	int64 batch_bytes;
-
-	StringInfoData attachments; /* an array of lease ids */
-	int64 *ended_leases;		/* sorted */
-	int ended_count;
-} Draft;
+#define BARRIER_POLL MILLISECONDS(1)
 
 typedef struct NewGeneration
 {
@@ -53,142 +28,24 @@ typedef struct NewGeneration
 static bool has_work = false;  /* this transaction went through commit_changes() */
 static bool committed = false; /* and has yet to publish */
 static bool must_flush = false;
+static Block block;			 /* with no sets, unless a batch has submitted one */
+static Numbers numbers;		 /* all zero until it is numbered */
+static Numbers last_numbers; /* of the session */
 
-static int
-compare_int64(const void *a, const void *b)
+static bool
+may_wait(void)
 {
-	return (*(const int64 *) a > *(const int64 *) b) -
-		   (*(const int64 *) a < *(const int64 *) b);
-}
-
-static Draft *
-draft_create(void)
-{
-	Draft *draft = palloc0(sizeof(Draft));
-
-	draft->batch_context = AllocSetContextCreate(CurrentMemoryContext, "etcdwatch events",
-												 ALLOCSET_DEFAULT_SIZES);
-	draft->batch_capacity = 4;
-	draft->batch = palloc(draft->batch_capacity * sizeof(Event));
-	initStringInfo(&draft->attachments);
-
-	draft->ended_leases = palloc(intent_count * sizeof(int64));
-	for_each_intent(intent)
-	{
-		if (intent->kind == INTENT_END_LEASE || intent->kind == INTENT_STRIP_LEASE)
-			draft->ended_leases[draft->ended_count++] = intent->lease.id;
-	}
-	qsort(draft->ended_leases, draft->ended_count, sizeof(int64), compare_int64);
-	return draft;
-}
-
-static void
-write_large_batch(Draft *draft)
-{
-	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-
-	if (draft->ticket == 0)
-	{
-		draft->ticket = LARGE_TICKET(head_draw(draft->space, 0));
-		draft->set.first_key = text_copy(draft->batch[0].key);
-	}
-	else
-		pfree(draft->set.last_key);
-	draft->set.last_key = text_copy(draft->batch[draft->batch_count - 1].key);
-
-	MemoryContextSwitchTo(draft->batch_context);
-	history_write(draft->ticket, draft->batch, draft->batch_count, NULL);
-	MemoryContextSwitchTo(caller);
-
-	/* Wake the WAL writer, so that this backend need not write and flush all itself. */
-	XLogSetAsyncXactLSN(XactLastRecEnd);
-
-	MemoryContextReset(draft->batch_context);
-	draft->batch_count = 0;
-	draft->batch_bytes = 0;
-}
-
-static void
-add_event(Draft *draft, const Event *event)
-{
-	MemoryContext caller;
-	Event *copy;
-
-	if (draft->batch_count == MAX_BATCH_EVENTS || draft->batch_bytes > MAX_BATCH_BYTES)
-		write_large_batch(draft);
-	if (draft->batch_count == draft->batch_capacity)
-	{
-		draft->batch_capacity *= 4;
-		draft->batch = repalloc(draft->batch, draft->batch_capacity * sizeof(Event));
-	}
-
-	caller = MemoryContextSwitchTo(draft->batch_context);
-	copy = &draft->batch[draft->batch_count++];
-	*copy = *event;
-	copy->key = text_copy(event->key);
-	copy->value = text_copy(event->value);
-	MemoryContextSwitchTo(caller);
-
-	draft->batch_bytes += text_size(event->key) + text_size(event->value);
-	draft->set.count++;
-}
-
-static void
-add_attachment(Draft *draft, int64 lease)
-{
-	StringInfo all = &draft->attachments;
-
-	if (all->len == 0 || ((int64 *) (all->data + all->len))[-1] != lease)
-		appendBinaryStringInfo(all, (char *) &lease, sizeof(lease));
-}
-
-static void
-add_change(Change *change, void *arg)
-{
-	Draft *draft = arg;
-	Event *event = &change->event;
-
-	if (change->moves_row)
-		leased_row_move(event->key, change->old_lease, change->new_row_lease);
-	if (change->attaches)
-		add_attachment(draft, event->lease);
-	if (!change->is_event)
-		return;
-
-	if (event->value == NULL && bsearch(&change->old_lease, draft->ended_leases,
-										draft->ended_count, sizeof(int64), compare_int64))
-		event->lease = change->old_lease;
-	draft->set.superseded += change->superseded;
-	add_event(draft, event);
-}
-
-static void
-resolve(Draft *draft)
-{
-	/* Only after this are all the keys locked, whose newest versions we must see. */
-	capture_refresh();
-	resolve_all(add_change, draft);
-
-	if (draft->ticket != 0 || draft->batch_bytes > MAX_BATCH_BYTES)
-		write_large_batch(draft);
-	else if (draft->batch_count > 0)
-	{
-		draft->set.events = draft->batch;
-		draft->set.first_key = draft->batch[0].key;
-		draft->set.last_key = draft->batch[draft->batch_count - 1].key;
-	}
+	return block.count == 0 || block.waits;
 }
 
 static void
 guard(Draft *draft)
 {
 	List *long_leases = intents_before_guard();
-	int64 *leases = (int64 *) draft->attachments.data;
-	size_t count = draft->attachments.len / sizeof(int64);
+	int count;
+	int64 *leases = draft_attachments(draft, &count);
 
-	qsort(leases, count, sizeof(int64), compare_int64);
-	guard_check(draft->space, leases,
-				(int) qunique(leases, count, sizeof(int64), compare_int64));
+	guard_check(draft->space, leases, count, may_wait());
 	intents_after_guard(long_leases);
 }
 
@@ -209,34 +66,74 @@ find_new_generations(void)
 	return generations;
 }
 
+/* Get ready to be in flight, where nothing may wait. */
 static void
-number_and_write(Draft *draft, List *generations)
+prepare_to_write(const Draft *draft, const EventSet *sets, int count, List *generations)
 {
-	EventSet *set = &draft->set;
-	Commit commit;
-	ListCell *cell;
-
-	history_lock_for_writing(set);
+	history_lock_for_writing(sets, count);
 	if (generations != NIL)
 		generations_lock_for_writing();
 
 	/* Flushed now, a large transaction's WAL does not keep it in flight for long. */
 	if (draft->ticket != 0 && synchronous_commit != SYNCHRONOUS_COMMIT_OFF)
 		XLogFlush(XactLastRecEnd);
+}
 
-	while (!head_number(draft->space, set, &commit))
-		space_make_ready(draft->space);
+static void
+number(Draft *draft, const EventSet *sets, int count, List *generations, Commit *commits)
+{
+	int64 heed_until = NEVER; /* barriers may follow each other, but we wait for one */
+	bool overtaken = false;
 
-	if (set->events)
-		history_write(SMALL_TICKET(commit.revision), set->events, (int) set->count,
-					  &commit);
+	for (;;)
+	{
+		RangeCheck *check = phantoms_check(draft->space);
+
+		prepare_to_write(draft, sets, count, generations);
+		switch (head_number(draft->space, sets, count, check,
+							heed_until == NEVER || clock_now() < heed_until, commits))
+		{
+			case NUMBERED:
+				barrier_lower();
+				return;
+			case NUMBERING_NEEDS_EPOCH:
+				space_make_ready(draft->space);
+				break;
+			case NUMBERING_HELD_OFF:
+				heed_until = Min(heed_until, clock_after(LONGEST_BARRIER));
+				sleep_until(clock_after(BARRIER_POLL), WAIT_HEAD);
+				break;
+			case NUMBERING_OVERTAKEN:
+				phantoms_settle(draft->space, check, may_wait(), overtaken);
+				draft_resolve(draft);
+				overtaken = true;
+				injection_point("commit-overtaken");
+				break;
+		}
+	}
+}
+
+static void
+number_and_write(Draft *draft, List *generations)
+{
+	const EventSet *sets = block.count > 1 ? block.sets : &draft->set;
+	int count = Max(block.count, 1);
+	Commit *commits = palloc(count * sizeof(Commit));
+	ListCell *cell;
+
+	number(draft, sets, count, generations, commits);
+	numbers =
+		(Numbers){commits->previous, commits->revision, commits[count - 1].revision};
+
+	if (sets->events)
+		history_write(sets, count, commits);
 	else
-		commit_write(&commit, draft->ticket, set->count);
+		commit_write(commits, draft->ticket, sets->count);
 	foreach(cell, generations)
 	{
 		NewGeneration *generation = lfirst(cell);
 
-		generation_begin(generation->prefix, generation->table, commit.revision);
+		generation_begin(generation->prefix, generation->table, commits->revision);
 	}
 	injection_point("commit-numbered");
 }
@@ -260,11 +157,12 @@ commit_changes(void)
 	List *generations = NIL;
 
 	/* A restore has neither, and must not begin an epoch. */
-	if (has_notes || has_intent(INTENT_FENCE))
+	if (has_notes || block.count > 0 || has_intent(INTENT_FENCE))
 		draft->space = space_ready();
+	draft_take_block(draft, &block);
 	if (has_notes)
 	{
-		resolve(draft);
+		draft_resolve(draft);
 		generations = find_new_generations();
 	}
 	injection_point("commit-resolved");
@@ -272,7 +170,7 @@ commit_changes(void)
 	guard(draft);
 	injection_point("commit-guarded");
 
-	if (draft->set.count > 0 || generations != NIL)
+	if (draft->set.count > 0 || block.count > 0 || generations != NIL)
 		number_and_write(draft, generations);
 }
 
@@ -287,6 +185,26 @@ commit_require_flush(void)
 	must_flush = true;
 }
 
+/*
+ * Have the commit number and write these events, and flush them.  They must be in
+ * TopTransactionContext, their keys locked, and the transaction without notes.
+ */
+void
+commit_submit_block(const Block *submitted)
+{
+	Assert(!capture_any() && block.count == 0 &&
+		   (submitted->count == 1 || !submitted->waits));
+	block = *submitted;
+	commit_require_flush();
+}
+
+/* Of this session's last commit that had a revision; all zero if there was none. */
+Numbers
+commit_last_numbers(void)
+{
+	return last_numbers;
+}
+
 static void
 before_commit(void)
 {
@@ -294,7 +212,7 @@ before_commit(void)
 	if (must_flush && synchronous_commit == SYNCHRONOUS_COMMIT_OFF)
 		(void) set_config_option("synchronous_commit", "local", PGC_USERSET,
 								 PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0, false);
-	has_work = capture_any() || intent_count > 0;
+	has_work = capture_any() || intent_count > 0 || block.count > 0;
 
 	/* This transaction may have dropped the extension. */
 	if (has_work && OidIsValid(store_extension()))
@@ -330,7 +248,10 @@ static void
 reset(void)
 {
 	has_work = committed = must_flush = false;
+	block.count = 0;
+	numbers = (Numbers){0};
 	notes_reset();
+	phantoms_reset();
 	capture_reset();
 	own_reset();
 	intents_reset();
@@ -347,6 +268,8 @@ publish(ResourceReleasePhase phase, bool is_commit, bool is_top_level, void *arg
 		return;
 	committed = false;
 	head_finish(true);
+	if (numbers.last != 0)
+		last_numbers = numbers;
 	intents_carry_out();
 	reset();
 	injection_point("commit-published");
@@ -384,6 +307,7 @@ on_subtransaction_event(SubXactEvent event, SubTransactionId subxact,
 		return;
 	notes_roll_back(subxact);
 	own_roll_back();
+	phantoms_roll_back(subxact);
 	capture_roll_back(subxact);
 	intents_roll_back(subxact);
 }

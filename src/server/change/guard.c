@@ -35,6 +35,7 @@ typedef struct Gates
 	LOCKTAG tags[MAX_SINGLE_GATES];
 	int count;
 	bool wide; /* the one gate that stands for all */
+	bool may_wait;
 } Gates;
 
 static LOCKTAG
@@ -127,15 +128,32 @@ leave_gates(Gates *gates)
 		(void) LockRelease(&gates->tags[i], ShareLock, false);
 }
 
+static bool
+is_in_doubt(Space *space, LeaseVisit *visit)
+{
+	return deadline_visit(space, visit) == LEASE_UNSURE &&
+		   lease_probe(visit->terms.id, false) == ROW_BUSY;
+}
+
+/* Would a commit that attaches a key to this lease wait for an open transaction? */
+bool
+guard_would_wait(Space *space, int64 lease)
+{
+	return is_in_doubt(space, &(LeaseVisit){.terms.id = lease});
+}
+
 /* The checks return false if they had to leave the gates, to wait for an ender. */
 static bool
 check_attachment(Space *space, int64 lease, Gates *gates)
 {
 	LeaseVisit visit = {.terms.id = lease, .mark_wide = gates->wide};
 
-	if (deadline_visit(space, &visit) == LEASE_UNSURE &&
-		lease_probe(lease, false) == ROW_BUSY)
+	if (is_in_doubt(space, &visit))
 	{
+		if (!gates->may_wait)
+			ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+							errmsg("an open transaction is revoking lease %lld",
+								   (long long) lease)));
 		leave_gates(gates);
 		(void) lease_probe(lease, true);
 		return false;
@@ -201,9 +219,11 @@ check_all(Space *space, const int64 *leases, int count, Gates *gates)
 
 /* At commit: raise unless the attached leases live and the fences hold. */
 void
-guard_check(Space *space, const int64 *leases, int count)
+guard_check(Space *space, const int64 *leases, int count, bool wait)
 {
 	Gates gates = choose_gates(leases, count);
+
+	gates.may_wait = wait;
 
 	do
 		enter_gates(&gates);

@@ -139,54 +139,105 @@ read_outcome(const Outcome *outcome, Event *event)
 	return event->value || has_plain || outcome->swept || outcome->rows_gained < 0;
 }
 
-/* Returns false if history must be asked. */
+/* The version is all zero if the key has none. */
 static bool
-recall_stored(Resolver *resolver, const Outcome *outcome, const Event *event,
-			  Version *stored)
+find_in_history(Resolver *resolver, text *key, Version *version)
 {
-	CachedVersion cached;
-
-	/* The keys of a bulk load are all new, which the cursor tells more cheaply. */
-	if (resolver->has_history && history_finds_nothing(&resolver->history))
-		return false;
-
-	/* resync() compares the keys that it finds in history with history itself. */
-	if (outcome->swept || !key_cache_version(resolver->space, event->key, &cached) ||
-		(outcome->row && key_cache_may_equal(&cached, event->value)))
-		return false;
-	*stored = (Version){
-		.event = {.create_revision = cached.create_revision,
-				  .version = cached.version,
-				  .lease = cached.lease},
-		.ticket = SMALL_TICKET(cached.revision),
-		.value_size = cached.value_size,
-	};
-	return true;
-}
-
-/* Find the key's newest version, if that is live, and whether a row equals it. */
-static bool
-find_stored(Resolver *resolver, const Outcome *outcome, const Event *event,
-			Version *stored, bool *unchanged)
-{
-	*unchanged = false;
-	if (recall_stored(resolver, outcome, event, stored))
-		return version_is_live(stored);
-
 	if (!resolver->has_history)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(resolver->context);
 
-		history_open(&resolver->history, resolver->snapshot, NEVER);
+		history_open(&resolver->history, resolver->snapshot, LATEST);
 		resolver->has_history = true;
 		MemoryContextSwitchTo(caller);
 	}
-	if (!history_find(&resolver->history, event->key, stored) || !version_is_live(stored))
+	if (!history_find(&resolver->history, key, version))
+		*version = (Version){0};
+	return version_is_live(version);
+}
+
+/* Returns false if history must be asked. */
+static bool
+recall(Resolver *resolver, text *key, CachedVersion *cached, Version *version)
+{
+	/* The keys of a bulk load are all new, which the cursor tells more cheaply. */
+	if ((resolver->has_history && history_finds_nothing(&resolver->history)) ||
+		!key_cache_version(resolver->space, key, cached))
 		return false;
-	*unchanged = outcome->row && event->lease == stored->event.lease &&
-				 text_size(event->value) == stored->value_size &&
-				 key_compare(event->value, history_value(&resolver->history)) == 0;
+
+#ifdef USE_ASSERT_CHECKING
+	if (resolver->snapshot == NULL)
+	{
+		HistoryCursor history;
+		bool live;
+
+		history_open(&history, NULL, LATEST);
+		live = history_find(&history, key, version) && version_is_live(version);
+		Assert(live == (cached->version != 0));
+		Assert(!live || (version->revision == cached->revision &&
+						 version->event.create_revision == cached->create_revision &&
+						 version->event.version == cached->version &&
+						 version->event.lease == cached->lease));
+		history_close(&history);
+	}
+#endif
+
+	*version = (Version){
+		.event = {.key = key,
+				  .create_revision = cached->version != 0 ? cached->create_revision : 0,
+				  .version = cached->version,
+				  .lease = cached->version != 0 ? cached->lease : 0},
+		.revision = cached->revision,
+		.ticket = SMALL_TICKET(cached->revision),
+		.value_size = cached->value_size,
+	};
 	return true;
+}
+
+/*
+ * The newest version, without its value, of a key that was locked before the
+ * resolver was first used.  Returns whether the key exists.
+ */
+bool
+resolver_newest(Resolver *resolver, text *key, Version *version)
+{
+	CachedVersion cached;
+
+	if (recall(resolver, key, &cached, version))
+		return version_is_live(version);
+	return find_in_history(resolver, key, version);
+}
+
+/* Find the key's newest version.  Returns true if the outcome is a row that equals it. */
+static bool
+find_stored(Resolver *resolver, const Outcome *outcome, const Event *event,
+			Version *stored)
+{
+	CachedVersion cached;
+
+	/* resync() compares the keys that it finds in history with history itself. */
+	if (!outcome->swept && recall(resolver, event->key, &cached, stored) &&
+		!(outcome->row && key_cache_may_equal(&cached, event->value)))
+		return false;
+
+	return find_in_history(resolver, event->key, stored) && outcome->row &&
+		   event->lease == stored->event.lease &&
+		   text_size(event->value) == stored->value_size &&
+		   key_compare(event->value, history_value(&resolver->history)) == 0;
+}
+
+/* Make an event the successor of a key's version.  Returns the bytes that this
+ * supersedes. */
+int64
+event_follow(Event *event, const Version *stored)
+{
+	event->version = event->value ? stored->event.version + 1 : 0;
+	if (!version_is_live(stored))
+		return 0;
+
+	event->replaces = stored->ticket;
+	event->create_revision = event->value ? stored->event.create_revision : 0;
+	return stored->value_size + (int64) text_size(event->key) * (event->value ? 1 : 2);
 }
 
 /* Compare the outcome with the key's newest version, which our locks keep so. */
@@ -201,18 +252,11 @@ outcome_resolve(Resolver *resolver, const Outcome *outcome, text *key, Change *c
 	if (!read_outcome(outcome, event))
 		return;
 
-	change->is_event = event->value != NULL;
-	event->version = event->value ? 1 : 0;
-	if (find_stored(resolver, outcome, event, &stored, &unchanged))
-	{
-		/* Every put is an event, but a row's change may be none. */
-		change->is_event = !unchanged;
-		change->old_lease = stored.event.lease;
-		change->superseded = stored.value_size + text_size(key) * (event->value ? 1 : 2);
-		event->replaces = stored.ticket;
-		event->version = event->value ? stored.event.version + 1 : 0;
-		event->create_revision = event->value ? stored.event.create_revision : 0;
-	}
+	/* Every put is an event, but a row's change may be none. */
+	unchanged = find_stored(resolver, outcome, event, &stored);
+	change->is_event = version_is_live(&stored) ? !unchanged : event->value != NULL;
+	change->old_lease = stored.event.lease;
+	change->superseded = event_follow(event, &stored);
 
 	/* A row that keeps its lease may be updated while the lease's end waits for it. */
 	change->attaches =
@@ -223,10 +267,10 @@ outcome_resolve(Resolver *resolver, const Outcome *outcome, text *key, Change *c
 }
 
 static void
-sort_notes(NoteSorter *sorter)
+sort_notes(NoteSorter *sorter, int64 from)
 {
 	sorter_begin(sorter);
-	for (int64 position = 0; position < notes_end();)
+	for (int64 position = from; position < notes_end();)
 	{
 		Note note;
 		text *key = notes_read(&position, &note);
@@ -237,9 +281,12 @@ sort_notes(NoteSorter *sorter)
 	sorter_finish(sorter);
 }
 
-/* Visit each touched key, in order.  What a change points to lasts only for the visit. */
+/*
+ * Visit each key that the notes from a position on touch, in order.  What a change
+ * points to lasts only for the visit.
+ */
 void
-resolve_all(ChangeVisitor visit, void *arg)
+resolve_all(int64 from, ChangeVisitor visit, void *arg)
 {
 	MemoryContext per_key = AllocSetContextCreate(CurrentMemoryContext, "etcdwatch key",
 												  ALLOCSET_DEFAULT_SIZES);
@@ -248,7 +295,7 @@ resolve_all(ChangeVisitor visit, void *arg)
 	Note note;
 	text *next;
 
-	sort_notes(&sorter);
+	sort_notes(&sorter, from);
 	resolver_open(&resolver, NULL);
 	next = sorter_next(&sorter, &note);
 	while (next)

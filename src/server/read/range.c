@@ -103,6 +103,14 @@ read_stored(text *key, Snapshot snapshot, int64 revision, Version *version)
 	history_close(&history);
 }
 
+/* The newest committed version, for a writer that has locked the key. */
+bool
+key_read_stored(text *key, Version *version)
+{
+	read_stored(key, NULL, LATEST, version);
+	return version_is_live(version);
+}
+
 /* The newest version, for a writer: no rights are checked, and no head is awaited. */
 bool
 key_peek(text *key, Version *version)

@@ -88,6 +88,7 @@ typedef struct RangeRead
 extern bool page_add(KeyReader *reader, Version *version, void *page);
 extern void range_read(RangeRead *request);
 extern bool key_read(text *key, int64 at_revision, Version *version, PlainKey *lock);
+extern bool key_read_stored(text *key, Version *version);
 extern bool key_peek(text *key, Version *version);
 
 /* events.c */

@@ -11,6 +11,9 @@
  *		9 commits				8 notes 9
  *		8 aborts				7 notes 9
  *		7 commits				head 9
+ *
+ * A batch takes a block of consecutive revisions.  The block is in flight as one
+ * entry, under its last revision, so the head passes all of it or none.
  */
 #include "postgres.h"
 
@@ -21,12 +24,14 @@
 /* Commits past the last settled mark at which a standby would scan too much. */
 #define MAX_UNRECORDED 256
 
-/* This backend's revision in flight. */
+/* This backend's revisions in flight. */
 static struct
 {
 	Space *space;
-	const EventSet *set;
+	const EventSet *sets;
+	int count;
 	int64 settled;
+	StringInfoData records;
 	uint64 log_position;
 } mine;
 
@@ -118,65 +123,129 @@ last_not_void(Space *space)
 	return Max(last->revision, last->committed_behind);
 }
 
+/* The last revision that was given out, whatever has become of it. */
+int64
+head_last_numbered(Space *space)
+{
+	int64 revision;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	revision = space->logged;
+	LWLockRelease(shared->lock);
+	return revision;
+}
+
+/* Is any revision up to this one still in flight? */
+bool
+head_is_in_flight(Space *space, int64 up_to)
+{
+	bool any;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	any = !dlist_is_empty(&space->in_flight) &&
+		  dlist_head_element(Process, in_flight, &space->in_flight)->first_revision <=
+			  up_to;
+	LWLockRelease(shared->lock);
+	return any;
+}
+
+static void
+take_off(Space *space, TimestampTz now, Commit *commits)
+{
+	Process *process = my_process();
+	Commit commit = {.previous = last_not_void(space),
+					 .settled = atomic_revision(&space->head),
+					 .superseded = atomic_revision(&space->superseded),
+					 .time = commit_time_after(space->last_time, now)};
+
+	Assert(commit.settled <= commit.previous && commit.previous <= space->counter);
+	for (int i = 0; i < mine.count; i++)
+	{
+		commit.revision = ++space->counter;
+		commit.superseded += mine.sets[i].superseded;
+		commits[i] = commit;
+	}
+	space->last_time = commit.time;
+	pg_atomic_write_u64(&space->superseded, commit.superseded);
+
+	process->first_revision = commits->revision;
+	process->revision = commit.revision;
+	process->numbered_at = now;
+	process->committed_behind = 0;
+	dlist_push_tail(&space->in_flight, &process->in_flight);
+
+	mine.space = space;
+	mine.settled = commit.settled;
+	mine.log_position = log_append(space, commits->revision, &mine.records);
+	if (mine.sets->events == NULL && mine.sets->count > 0)
+		raise_to(&space->outdated, commit.revision);
+}
+
 /*
- * Take the next revision and mark it in flight.  "set" must last until
- * head_finish().  Returns false if the space needs an epoch first.
+ * Take the next revisions, one for each set, and mark them in flight; unless the
+ * result says why not.  "sets" must last until head_finish(), and only a lone one
+ * may be large.  "check" may be NULL.
  *
  * The events enter the log now, which keeps it in order of revisions and
  * leaves nothing that could fail for after the commit.  Readers stop at the
  * head, so they do not see them yet.
  */
-bool
-head_number(Space *space, const EventSet *set, Commit *commit)
+Numbering
+head_number(Space *space, const EventSet *sets, int count, RangeCheck *check,
+			bool heed_barrier, Commit *commits)
 {
-	Process *process = my_process();
 	TimestampTz now = GetCurrentTimestamp();
-	StringInfoData record;
+	Numbering result = NUMBERED;
 
-	Assert(mine.space == NULL);
-	log_build_record(&record, set);
-
-	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	if (space->phase != SPACE_READY)
+	Assert(mine.space == NULL && count > 0);
+	mine.sets = sets;
+	mine.count = count;
+	log_build_records(&mine.records, sets, count);
+	if (check && !log_check_early(space, check))
+		result = NUMBERING_OVERTAKEN;
+	else
 	{
+		LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+		if (space->phase != SPACE_READY)
+			result = NUMBERING_NEEDS_EPOCH;
+		else if (heed_barrier && barrier_stops(space, sets, count))
+			result = NUMBERING_HELD_OFF;
+		else if (check && !log_check(space, check))
+			result = NUMBERING_OVERTAKEN;
+		else
+			take_off(space, now, commits);
 		LWLockRelease(shared->lock);
-		return false;
 	}
-	commit->previous = last_not_void(space);
-	commit->revision = ++space->counter;
-	commit->settled = atomic_revision(&space->head);
-	commit->superseded = atomic_revision(&space->superseded) + set->superseded;
-	commit->time = space->last_time = commit_time_after(space->last_time, now);
-	pg_atomic_write_u64(&space->superseded, commit->superseded);
 
-	process->revision = commit->revision;
-	process->numbered_at = now;
-	process->committed_behind = 0;
-	dlist_push_tail(&space->in_flight, &process->in_flight);
-	mine.space = space;
-	mine.set = set;
-	mine.settled = commit->settled;
-	mine.log_position = log_append(space, commit->revision, &record);
-	if (set->events == NULL && set->count > 0)
-		raise_to(&space->outdated, commit->revision);
-	LWLockRelease(shared->lock);
-
-	if (set->events)
-		key_cache_enter(space, commit->revision, set);
-	return true;
+	if (result != NUMBERED)
+		pfree(mine.records.data);
+	for (int i = 0; result == NUMBERED && sets->events && i < count; i++)
+		key_cache_enter(space, commits[i].revision, &sets[i]);
+	return result;
 }
 
 static void
-void_mine(Space *space, int64 revision)
+note_commit(Space *space, const Process *process)
 {
-	log_void(mine.log_position);
-	if (space->logged > revision)
-		space->voided = Max(space->voided, revision);
-	else
-		pg_atomic_fetch_sub_u64(&space->superseded, mine.set->superseded);
+	raise_to(&space->committed, process->revision);
+	space->recorded = Max(space->recorded, mine.settled);
+	pg_atomic_write_u64(&space->commits,
+						pg_atomic_read_u64(&space->commits) + mine.count);
+	for (int i = 0; i < mine.count; i++)
+		queues_notice(space, &mine.sets[i]);
 }
 
-/* End this backend's revision, if it has one.  Cannot fail. */
+static void
+note_abort(Space *space, const Process *process)
+{
+	log_void(mine.log_position, &mine.records);
+	if (space->logged > process->revision)
+		space->voided = Max(space->voided, process->revision);
+	for (int i = 0; space->logged == process->revision && i < mine.count; i++)
+		pg_atomic_fetch_sub_u64(&space->superseded, mine.sets[i].superseded);
+}
+
+/* End this backend's revisions, if it has any.  Cannot fail. */
 void
 head_finish(bool committed)
 {
@@ -188,20 +257,16 @@ head_finish(bool committed)
 		return;
 	mine.space = NULL;
 	process = my_process();
-	if (!committed && mine.set->events)
-		key_cache_withdraw(space, process->revision, mine.set);
+	for (int i = 0; !committed && mine.sets->events && i < mine.count; i++)
+		key_cache_withdraw(space, process->first_revision + i, &mine.sets[i]);
 
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	Assert(atomic_revision(&space->head) < process->first_revision);
 	highest = Max(process->committed_behind, committed ? process->revision : 0);
 	if (committed)
-	{
-		raise_to(&space->committed, process->revision);
-		space->recorded = Max(space->recorded, mine.settled);
-		pg_atomic_write_u64(&space->commits, pg_atomic_read_u64(&space->commits) + 1);
-		queues_notice(space, mine.set);
-	}
+		note_commit(space, process);
 	else
-		void_mine(space, process->revision);
+		note_abort(space, process);
 
 	if (dlist_has_prev(&space->in_flight, &process->in_flight))
 	{
@@ -214,7 +279,10 @@ head_finish(bool committed)
 	dlist_delete(&process->in_flight);
 
 	/* Watchers are woken first: the worker's NOTIFY would compete with them. */
-	sleepers_notice(space, committed ? process->revision : 0, mine.set);
+	for (int i = 0; committed && i < mine.count; i++)
+		sleepers_notice(space, process->first_revision + i, &mine.sets[i]);
+	if (!committed)
+		sleepers_notice(space, 0, NULL);
 	if (space->wake_on_head && atomic_revision(&space->head) == highest)
 	{
 		space->wake_on_head = false;

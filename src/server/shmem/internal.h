@@ -9,9 +9,6 @@
 
 #include "shmem/shmem.h"
 
-/* Sleepers keep this much of their range.  Longer bounds cost idle wake-ups. */
-#define BOUND_BYTES 124
-
 typedef struct Reaper
 {
 	struct Process *next;
@@ -31,9 +28,7 @@ typedef struct Process
 	/* Among the sleepers. */
 	struct Sleeper *sleeper;
 	int64 last_match; /* highest revision that may have touched the range */
-	bool has_high;	  /* is "high" set? */
-	SHARED_TEXT(BOUND_BYTES) low;
-	SHARED_TEXT(BOUND_BYTES) high;
+	Bounds bounds;
 
 	/* In a lock queue. */
 	dlist_node waiting;
@@ -42,15 +37,19 @@ typedef struct Process
 
 	/* In a space's list of revisions in flight. */
 	dlist_node in_flight;
-	int64 revision;
+	int64 first_revision;
+	int64 revision; /* the last of its block */
 	TimestampTz numbered_at;
 	int64 committed_behind; /* highest commit between this one and the next */
 
 	Oid suspends; /* no worker may connect to this database */
 	Reaper reaper;
 
-	/* The running call to watch(), under "mutex".  Lock queues borrow "name". */
+	/* A pin, and the running call to watch(), under "mutex".  Lock queues borrow "name".
+	 */
 	slock_t mutex;
+	uint64 pins_space;
+	int64 pinned;
 	uint64 watches_space;
 	bool hurried; /* that call, or else the next, is to return at once */
 	WatcherInfo watch;
@@ -114,11 +113,20 @@ extern dshash_table *shared_deadlines(void);
 extern void wake_later(PGPROC *proc);
 extern void unlock_and_wake(void);
 
-/* log.c; the caller holds the main lock, except to build */
+/* bounds.c */
+extern void bounds_set(Bounds *bounds, const KeyRange *range);
+extern bool bounds_touched_by(Bounds *bounds, const EventSet *set);
+
+/* barrier.c; the caller holds the main lock */
+extern bool barrier_stops(Space *space, const EventSet *sets, int count);
+
+/* log.c; the caller holds the main lock, except to build and to check early */
 extern uint64 log_size(void);
-extern void log_build_record(StringInfo record, const EventSet *set);
-extern uint64 log_append(Space *space, int64 revision, StringInfo record);
-extern void log_void(uint64 position);
+extern void log_build_records(StringInfo records, const EventSet *sets, int count);
+extern bool log_check_early(Space *space, RangeCheck *check);
+extern bool log_check(Space *space, const RangeCheck *check);
+extern uint64 log_append(Space *space, int64 revision, StringInfo records);
+extern void log_void(uint64 position, const StringInfoData *records);
 extern void log_restart(Space *space, int64 after);
 
 /* key_cache.c */

@@ -186,7 +186,8 @@ key_cache_enter(const Space *space, int64 revision, const EventSet *set)
 	{
 		CachedVersion version = {
 			.revision = revision,
-			.create_revision = event->create_revision ? event->create_revision : revision,
+			.create_revision =
+				event->create_revision + (event->create_revision > 0 ? 0 : revision),
 			.version = event->version,
 			.lease = event->lease,
 			.value_size = text_size(event->value),

@@ -14,8 +14,9 @@
 
 #include "shmem/internal.h"
 
-/* Bounds the copy that a writer makes under the main lock. */
-#define MAX_RECORD_SIZE Min(log_size() / 8, (uint64) 256 * 1024)
+/* These bound the copy that a writer makes under the main lock. */
+#define MAX_BLOCK_SIZE Min(log_size() / 8, (uint64) 1024 * 1024)
+#define MAX_RECORD_SIZE ((Size) 256 * 1024)
 
 typedef struct RecordHeader
 {
@@ -98,7 +99,7 @@ append_event(StringInfo record, const Event *event)
 }
 
 static bool
-fits_in_log(const EventSet *set)
+fits_in_log(const EventSet *set, Size used)
 {
 	Size size = sizeof(RecordHeader);
 
@@ -107,33 +108,50 @@ fits_in_log(const EventSet *set)
 	for (const Event *event = set->events; event < set->events + set->count; event++)
 		size += sizeof(LoggedEvent) + logged_text_size(event->key) +
 				logged_text_size(event->value);
-	return size <= MAX_RECORD_SIZE;
+	return size <= MAX_RECORD_SIZE && used + size <= MAX_BLOCK_SIZE;
 }
 
-void
-log_build_record(StringInfo record, const EventSet *set)
+static RecordHeader *
+header_at(const StringInfoData *records, int offset)
 {
-	RecordHeader header = {.kind = fits_in_log(set) ? LOG_EVENTS : LOG_OUTLINE};
+	return (RecordHeader *) (records->data + offset);
+}
 
-	initStringInfo(record);
-	appendBinaryStringInfo(record, (char *) &header, sizeof(header));
+static void
+build_record(StringInfo records, const EventSet *set)
+{
+	RecordHeader header = {.kind =
+							   fits_in_log(set, records->len) ? LOG_EVENTS : LOG_OUTLINE};
+	int start = records->len;
+
+	appendBinaryStringInfo(records, (char *) &header, sizeof(header));
 	if (header.kind == LOG_EVENTS)
 	{
 		for (int64 i = 0; i < set->count; i++)
-			append_event(record, &set->events[i]);
+			append_event(records, &set->events[i]);
 	}
 	else
 	{
-		append_event(record, &(Event){.key = set->first_key});
-		append_event(record, &(Event){.key = set->last_key});
+		append_event(records, &(Event){.key = set->first_key});
+		append_event(records, &(Event){.key = set->last_key});
 	}
+	header_at(records, start)->size = records->len - start;
+}
+
+/* Lay out a record for each set, one after the other, for log_append(). */
+void
+log_build_records(StringInfo records, const EventSet *sets, int count)
+{
+	initStringInfo(records);
+	for (int i = 0; i < count; i++)
+		build_record(records, &sets[i]);
 
 	/*
 	 * A process faults each page of the ring in at its first touch.  Do that now,
 	 * outside the lock, and by a read, for which Linux maps the neighbours too.
 	 */
 	(void) *(volatile char *) &shared
-		->log[(pg_atomic_read_u64(&shared->log_end) + record->len) % log_size()];
+		->log[(pg_atomic_read_u64(&shared->log_end) + records->len) % log_size()];
 }
 
 static LogSample *
@@ -142,16 +160,15 @@ nth_sample(Space *space, uint64 n)
 	return &space->samples[n % LOG_SAMPLES];
 }
 
-uint64
-log_append(Space *space, int64 revision, StringInfo record)
+static void
+append_record(Space *space, int64 revision, RecordHeader *record)
 {
-	RecordHeader *header = (RecordHeader *) record->data;
-	uint64 position = pg_atomic_fetch_add_u64(&shared->log_end, record->len);
+	uint64 position = pg_atomic_fetch_add_u64(&shared->log_end, record->size);
 	uint64 samples = space->sample_count;
 
-	header->revision = revision;
-	header->size = record->len;
-	ring_write(position, record->data, record->len);
+	Assert(revision > space->logged);
+	record->revision = revision;
+	ring_write(position, record, record->size);
 
 	if (ring_holds(space->last_record))
 		ring_write(space->last_record + offsetof(RecordHeader, next), &position,
@@ -164,16 +181,31 @@ log_append(Space *space, int64 revision, StringInfo record)
 
 	space->logged = revision;
 	space->last_record = position;
+}
+
+/* Give the records consecutive revisions, from this one on.  Returns where they begin. */
+uint64
+log_append(Space *space, int64 revision, StringInfo records)
+{
+	uint64 position = pg_atomic_read_u64(&shared->log_end);
+
+	Assert(LWLockHeldByMeInMode(shared->lock, LW_EXCLUSIVE));
+	for (int at = 0; at < records->len; at += header_at(records, at)->size)
+		append_record(space, revision++, header_at(records, at));
 	return position;
 }
 
+/* Mark what log_append() put at a position as aborted. */
 void
-log_void(uint64 position)
+log_void(uint64 position, const StringInfoData *records)
 {
 	int32 kind = LOG_VOID;
 
-	if (ring_holds(position))
-		ring_write(position + offsetof(RecordHeader, kind), &kind, sizeof(kind));
+	for (int at = 0; at < records->len; at += header_at(records, at)->size)
+	{
+		if (ring_holds(position + at))
+			ring_write(position + at + offsetof(RecordHeader, kind), &kind, sizeof(kind));
+	}
 }
 
 void
@@ -189,12 +221,10 @@ static uint64
 find_start(Space *space, int64 after)
 {
 	uint64 position = 0;
-	uint64 low;
-	uint64 high;
+	uint64 high = space->sample_count;
+	uint64 low = high - Min(high, LOG_SAMPLES);
 
-	LWLockAcquire(shared->lock, LW_SHARED);
-	high = space->sample_count;
-	low = high - Min(high, LOG_SAMPLES);
+	Assert(LWLockHeldByMe(shared->lock));
 	while (low < high)
 	{
 		uint64 middle = low + (high - low) / 2;
@@ -207,20 +237,15 @@ find_start(Space *space, int64 after)
 		else
 			high = middle;
 	}
-	LWLockRelease(shared->lock);
 	return position;
 }
 
-/*
- * Go to the first revision above "after", which must be below the head.
- * Returns false if the log does not reach back that far.
- */
-bool
-log_seek(LogReader *reader, Space *space, int64 after)
+static bool
+seek_from(LogReader *reader, uint64 start, int64 after)
 {
 	RecordHeader header;
 
-	reader->position = find_start(space, after);
+	reader->position = start;
 	while (ring_read(reader->position, &header, sizeof(header)))
 	{
 		if (header.revision > after)
@@ -231,6 +256,21 @@ log_seek(LogReader *reader, Space *space, int64 after)
 		reader->position = header.next;
 	}
 	return false;
+}
+
+/*
+ * Go to the first revision above "after", which must be below the head.
+ * Returns false if the log does not reach back that far.
+ */
+bool
+log_seek(LogReader *reader, Space *space, int64 after)
+{
+	uint64 start;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	start = find_start(space, after);
+	LWLockRelease(shared->lock);
+	return seek_from(reader, start, after);
 }
 
 /*
@@ -283,5 +323,66 @@ log_next_event(LogReader *reader, Event *event)
 	event->version = logged->version;
 	event->lease = logged->lease;
 	event->replaces = logged->replaces;
+	*event = event_at(event, reader->revision);
+	return true;
+}
+
+static bool
+record_touches(LogReader *reader, const KeySet *keys)
+{
+	Event event;
+	Event last;
+
+	while (log_next_event(reader, &event))
+	{
+		if (reader->kind == LOG_OUTLINE && log_next_event(reader, &last))
+			return keyset_touches(keys, event.key, last.key);
+		if (keyset_has_key(keys, event.key))
+			return true;
+	}
+	return false;
+}
+
+/* The link in the record of "last" may be changing, and is not followed. */
+static bool
+is_clear(const RangeCheck *check, uint64 start, int64 last)
+{
+	LogReader reader = {.revision = check->after};
+
+	if (last <= check->after || check->keys.count == 0)
+		return true;
+	if (!seek_from(&reader, start, check->after))
+		return false;
+	while (reader.revision < last)
+	{
+		if (!log_next_record(&reader) || record_touches(&reader, &check->keys))
+			return false;
+	}
+	return true;
+}
+
+/* Does the log show that the check holds, up to its end and so for what is in flight too?
+ */
+bool
+log_check(Space *space, const RangeCheck *check)
+{
+	return is_clear(check, find_start(space, check->after), space->logged);
+}
+
+/* The same without the main lock, so that little is left to do under it. */
+bool
+log_check_early(Space *space, RangeCheck *check)
+{
+	uint64 start;
+	int64 last;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	start = find_start(space, check->after);
+	last = space->logged;
+	LWLockRelease(shared->lock);
+
+	if (!is_clear(check, start, last))
+		return false;
+	check->after = Max(check->after, last);
 	return true;
 }

@@ -43,6 +43,23 @@ typedef struct LogSample
 	uint64 position;
 } LogSample;
 
+/* bounds.c.  Longer bounds are cut, which costs idle wake-ups. */
+#define BOUND_BYTES 124
+
+typedef struct Bounds
+{
+	bool has_high;
+	SHARED_TEXT(BOUND_BYTES) low;
+	SHARED_TEXT(BOUND_BYTES) high;
+} Bounds;
+
+typedef struct Barrier
+{
+	PGPROC *holder; /* NULL if none stands */
+	int64 until;
+	Bounds bounds;
+} Barrier;
+
 /*
  * The key space of one database.  The main lock guards all but its leases.
  * Atomics are written under it too, and may be read without.
@@ -70,6 +87,8 @@ struct Space
 	TimestampTz last_time;
 	int64 voided;	/* highest abort that breaks the chain of commits */
 	int64 recorded; /* highest settled mark in the store */
+
+	Barrier barrier;
 
 	/* log.c */
 	int64 logged;
@@ -140,6 +159,38 @@ typedef struct EventSet
 	int64 superseded; /* bytes that these events add to history */
 } EventSet;
 
+/* The ticket under which a small transaction's events are stored. */
+#define SMALL_TICKET(revision) (2 * (revision))
+
+/*
+ * Before it is numbered, an event of a block can name an earlier revision of that
+ * block only by its distance, which is negative.  This makes it absolute.
+ */
+static inline Event
+event_at(const Event *event, int64 revision)
+{
+	Event placed = *event;
+
+	placed.create_revision += event->create_revision < 0 ? revision : 0;
+	placed.replaces += event->replaces < 0 ? SMALL_TICKET(revision) : 0;
+	return placed;
+}
+
+/* Keys that must have had no event above a revision. */
+typedef struct RangeCheck
+{
+	KeySet keys;
+	int64 after;
+} RangeCheck;
+
+typedef enum Numbering
+{
+	NUMBERED,
+	NUMBERING_NEEDS_EPOCH,
+	NUMBERING_HELD_OFF, /* by a barrier */
+	NUMBERING_OVERTAKEN /* the log does not show that the check holds */
+} Numbering;
+
 /* area.c */
 extern void shared_request(void);
 extern void shared_startup(void);
@@ -169,7 +220,10 @@ extern bool head_is_quiet(Space *space);
 extern TimestampTz head_held_since(Space *space);
 extern bool head_begin_epoch(Space *space, uint32 restores, const Commit *epoch,
 							 int64 floor, bool uncommitted);
-extern bool head_number(Space *space, const EventSet *set, Commit *commit);
+extern Numbering head_number(Space *space, const EventSet *sets, int count,
+							 RangeCheck *check, bool heed_barrier, Commit *commits);
+extern int64 head_last_numbered(Space *space);
+extern bool head_is_in_flight(Space *space, int64 up_to);
 extern void head_finish(bool committed);
 extern void head_raise_floor(Space *space, int64 floor);
 extern int64 head_mark_needed(Space *space);
@@ -210,6 +264,17 @@ extern bool key_cache_place(const Space *space, const text *key, ItemPointer pla
 extern void key_cache_set_place(const Space *space, const text *key, ItemPointer place);
 extern bool key_cache_version(Space *space, const text *key, CachedVersion *version);
 extern bool key_cache_may_equal(const CachedVersion *version, const text *value);
+
+/* barrier.c */
+#define LONGEST_BARRIER MILLISECONDS(100)
+
+extern void barrier_raise(Space *space, const KeyRange *range);
+extern void barrier_lower(void);
+
+/* pins.c */
+extern void history_pin(Space *space);
+extern void history_unpin(int code, Datum arg);
+extern bool history_is_pinned_below(Space *space, int64 floor);
 
 /* sleep.c */
 typedef enum WaitReason

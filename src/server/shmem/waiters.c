@@ -68,31 +68,6 @@ stems_agree(const Sleeper *sleeper, const EventSet *set, const Stem *stem)
 	return sleeper->stem_hash == stem->hashes[sleeper->stem_size];
 }
 
-static bool
-events_touch(const EventSet *set, Process *process)
-{
-	KeyRange range = {&process->low.value,
-					  process->has_high ? &process->high.value : NULL};
-	int64 low = 0;
-	int64 high = set->count;
-
-	if (!range_touches(&range, set->first_key, set->last_key))
-		return false;
-	if (set->events == NULL)
-		return true;
-
-	while (low < high)
-	{
-		int64 middle = low + (high - low) / 2;
-
-		if (key_compare(set->events[middle].key, range.low) < 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return !range_ends_by(&range, set->events[low].key);
-}
-
 /*
  * Tell the sleepers of a commit, unless "revision" is zero, and wake those
  * that the head has reached.  Without a set, anything may have changed.
@@ -115,7 +90,8 @@ sleepers_notice(Space *space, int64 revision, const EventSet *set)
 		Process *process = sleeper->process;
 
 		if (has_news && sleeper->has_range &&
-			(!set || (stems_agree(sleeper, set, &stem) && events_touch(set, process))) &&
+			(!set || (stems_agree(sleeper, set, &stem) &&
+					  bounds_touched_by(&process->bounds, set))) &&
 			process->space_id == space->id)
 		{
 			sleeper->wake_at = Min(sleeper->wake_at, set ? revision : 1);
@@ -129,21 +105,12 @@ sleepers_notice(Space *space, int64 revision, const EventSet *set)
 	}
 }
 
-/* The bounds are cut so that the range can only grow. */
 static void
 set_range(Process *process, Sleeper *sleeper, const KeyRange *range)
 {
-	text *high = range->high;
 	Stem stem;
 
-	if (text_size(high) > BOUND_BYTES)
-		high = range_of_prefix(cstring_to_text_with_len(VARDATA_ANY(high), BOUND_BYTES))
-				   .high;
-	text_set(&process->low.value, range->low, BOUND_BYTES);
-	if (high)
-		text_set(&process->high.value, high, BOUND_BYTES);
-	process->has_high = high != NULL;
-
+	bounds_set(&process->bounds, range);
 	stem_set(&stem, range->low,
 			 range->high ? range_stem_size(range->low, range->high) : 0);
 	sleeper->has_range = true;

@@ -277,38 +277,74 @@ may_be_toasted(const EventSet *set)
  * would stall the head, where the deadlock detector cannot see it.
  */
 void
-history_lock_for_writing(const EventSet *set)
+history_lock_for_writing(const EventSet *sets, int count)
 {
+	bool toasts = false;
 	RowWriter writer;
 
-	writer_open(&writer, set->events ? HISTORY : COMMITS);
-	if (may_be_toasted(set))
+	for (int i = 0; i < count && !toasts; i++)
+		toasts = may_be_toasted(&sets[i]);
+	writer_open(&writer, sets->events ? HISTORY : COMMITS);
+	if (toasts)
 		writer_lock_toast(&writer);
 	writer_close(&writer);
 }
 
-/* The first row of a small transaction also holds its commit record. */
-void
-history_write(int64 ticket, const Event *events, int count, const Commit *commit)
+static void
+form_row(Row *row, int64 ticket, const Event *event)
 {
-	Row *rows = palloc0(count * sizeof(Row));
-	RowWriter writer;
+	row_set_int(row, HISTORY_TICKET, ticket);
+	row_set_int(row, HISTORY_VERSION, event->version);
+	row_set_int(row, HISTORY_CREATE_REVISION, event->create_revision);
+	row_set_int(row, HISTORY_LEASE, event->lease);
+	row_set_int(row, HISTORY_REPLACES, event->replaces);
+	row_set_pointer(row, HISTORY_KEY, event->key);
+	row_set_pointer(row, HISTORY_VALUE, event->value);
+	row->expression = Int64GetDatum(STAMP(ticket, event->version == 0));
+}
 
-	for (int i = 0; i < count; i++)
-	{
-		row_set_int(&rows[i], HISTORY_TICKET, ticket);
-		row_set_int(&rows[i], HISTORY_VERSION, events[i].version);
-		row_set_int(&rows[i], HISTORY_CREATE_REVISION, events[i].create_revision);
-		row_set_int(&rows[i], HISTORY_LEASE, events[i].lease);
-		row_set_int(&rows[i], HISTORY_REPLACES, events[i].replaces);
-		row_set_pointer(&rows[i], HISTORY_KEY, events[i].key);
-		row_set_pointer(&rows[i], HISTORY_VALUE, events[i].value);
-		rows[i].expression = Int64GetDatum(STAMP(ticket, events[i].version == 0));
-	}
-	if (commit)
-		row_set_commit(&rows[0], HISTORY_COMMIT, commit);
+static void
+insert_rows(const Row *rows, int count)
+{
+	RowWriter writer;
 
 	writer_open(&writer, HISTORY);
 	writer_insert(&writer, rows, count);
 	writer_close(&writer);
+}
+
+/* Write small revisions.  The first row of each also holds its commit record. */
+void
+history_write(const EventSet *sets, int count, const Commit *commits)
+{
+	int64 total = 0;
+	Row *rows;
+	Row *row;
+
+	for (int i = 0; i < count; i++)
+		total += sets[i].count;
+	row = rows = palloc0(total * sizeof(Row));
+
+	for (int i = 0; i < count; i++)
+	{
+		row_set_commit(row, HISTORY_COMMIT, &commits[i]);
+		for (int64 j = 0; j < sets[i].count; j++)
+		{
+			Event event = event_at(&sets[i].events[j], commits[i].revision);
+
+			form_row(row++, SMALL_TICKET(commits[i].revision), &event);
+		}
+	}
+	insert_rows(rows, (int) total);
+}
+
+/* Write some events of a large transaction, which has no revision yet. */
+void
+history_write_large(int64 ticket, const Event *events, int count)
+{
+	Row *rows = palloc0(count * sizeof(Row));
+
+	for (int i = 0; i < count; i++)
+		form_row(&rows[i], ticket, &events[i]);
+	insert_rows(rows, count);
 }

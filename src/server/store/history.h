@@ -14,7 +14,6 @@
  * A row is filed under a ticket: twice its revision, or, in a large
  * transaction, an odd number that the commits table maps to the revision.
  */
-#define SMALL_TICKET(revision) (2 * (revision))
 #define LARGE_TICKET(number) (2 * (number) + 1)
 #define ticket_is_large(ticket) ((ticket) % 2 != 0)
 
@@ -57,9 +56,9 @@ extern bool history_next(HistoryCursor *cursor, Version *version);
 extern text *history_value(HistoryCursor *cursor);
 extern text *history_stored_value(HistoryCursor *cursor);
 extern void history_close(HistoryCursor *cursor);
-extern void history_lock_for_writing(const EventSet *set);
-extern void history_write(int64 ticket, const Event *events, int count,
-						  const Commit *commit);
+extern void history_lock_for_writing(const EventSet *sets, int count);
+extern void history_write(const EventSet *sets, int count, const Commit *commits);
+extern void history_write_large(int64 ticket, const Event *events, int count);
 
 /* revisions.c */
 typedef struct RevisionScan

@@ -64,6 +64,7 @@ plain_probe(PlainKey *plain, bool wait)
 			key_cache_set_place(space, plain->key, &plain->scan.slot->tts_tid);
 	}
 	read_fields(plain, probe == ROW_FOUND);
+	plain->row = plain->scan.slot->tts_tid;
 	return probe;
 }
 
@@ -107,18 +108,19 @@ plain_try_insert(PlainKey *plain, int64 lease)
 {
 	Row row = form_row(plain, lease, 0);
 
-	if (!row_try_insert(PLAIN_KEYS, &row, &plain->inserted))
+	if (!row_try_insert(PLAIN_KEYS, &row, &plain->row))
 		return false;
-	key_cache_set_place(space_attach(store_require()), plain->key, &plain->inserted);
+	plain->lease = lease;
+	key_cache_set_place(space_attach(store_require()), plain->key, &plain->row);
 	return true;
 }
 
-/* Stand on the row just inserted. */
+/* Stand on a row of the key that this transaction has inserted or locked. */
 void
-plain_find_inserted(PlainKey *plain)
+plain_return_to(PlainKey *plain, ItemPointerData row)
 {
-	if (!scan_probe_at(&plain->scan, &plain->inserted))
-		elog(ERROR, "could not find the row of key \"%.*s\"", KEY_ARGS(plain->key));
+	if (!scan_probe_at(&plain->scan, &row))
+		elog(ERROR, "could not find the row of key \"%s\"", key_shown(plain->key));
 }
 
 void

@@ -11,8 +11,8 @@ typedef struct PlainKey
 {
 	text *key;
 	int64 lease;
-	int64 token; /* zero unless the key is a lock */
-	ItemPointerData inserted;
+	int64 token;		 /* zero unless the key is a lock */
+	ItemPointerData row; /* that was last found or inserted */
 	StoreScan scan;
 } PlainKey;
 
@@ -23,7 +23,7 @@ extern Probe plain_probe(PlainKey *plain, bool wait);
 extern Probe plain_claim(PlainKey *plain, bool wait, PlainTest test, void *arg);
 extern Probe plain_lock(PlainKey *plain, bool wait);
 extern bool plain_try_insert(PlainKey *plain, int64 lease);
-extern void plain_find_inserted(PlainKey *plain);
+extern void plain_return_to(PlainKey *plain, ItemPointerData row);
 extern void plain_update(PlainKey *plain, int64 lease, int64 token);
 extern void plain_delete(PlainKey *plain);
 extern void plain_close(PlainKey *plain);

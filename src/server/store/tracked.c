@@ -131,32 +131,43 @@ tracked_containing(Oid relid)
 }
 
 /*
- * The table whose prefix covers a key, once an open track() or untrack() of it
- * has ended.  Prefixes do not overlap, so the search stops at the first other
- * one that is not in doubt.
+ * Find the table whose prefix covers a key.  ROW_BUSY says that an open track() or
+ * untrack() leaves that in doubt.  Prefixes do not overlap, so the search stops at
+ * the first other one that is not in doubt.
  */
-TrackedTable *
-tracked_covering_waiting(text *key)
+Probe
+tracked_probe_covering(text *key, bool wait, TrackedTable **table)
 {
-	TrackedTable *table = NULL;
+	Probe probe = ROW_ABSENT;
 	StoreScan scan;
 
 	scan_begin_dirty(&scan, TRACKED_BY_PREFIX, AccessShareLock);
 	scan.direction = BackwardScanDirection;
 	scan_where(&scan, 0, BTLessEqualStrategyNumber, PointerGetDatum(key));
-	while (scan_next(&scan))
+	while (probe == ROW_ABSENT && scan_next(&scan))
 	{
 		bool covers = key_has_prefix(key, scan_text(&scan, TRACKED_PREFIX));
+		bool in_doubt = scan_row_in_doubt(&scan);
 
-		if (!scan_row_in_doubt(&scan))
-		{
-			table = covers ? read_table(&scan) : NULL;
-			break;
-		}
-		if (covers)
+		if (covers && in_doubt && wait)
 			scan_wait_for_row(&scan);
+		else if (covers)
+			probe = in_doubt ? ROW_BUSY : ROW_FOUND;
+		else if (!in_doubt)
+			break;
 	}
+	*table = probe == ROW_FOUND ? read_table(&scan) : NULL;
 	scan_end(&scan);
+	return probe;
+}
+
+/* That table or NULL, once the doubt has ended. */
+TrackedTable *
+tracked_covering_waiting(text *key)
+{
+	TrackedTable *table;
+
+	(void) tracked_probe_covering(key, true, &table);
 	return table;
 }
 

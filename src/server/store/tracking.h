@@ -5,7 +5,7 @@
 #ifndef ETCDWATCH_STORE_TRACKING_H
 #define ETCDWATCH_STORE_TRACKING_H
 
-#include "etcdwatch.h"
+#include "store/scan.h"
 
 /* tracked.c.  Lists of columns hold String nodes. */
 typedef struct TrackedTable
@@ -21,6 +21,7 @@ typedef struct TrackedTable
 extern TrackedTable *tracked_by_oid(Oid relid);
 extern TrackedTable *tracked_by_prefix(text *prefix);
 extern TrackedTable *tracked_containing(Oid relid);
+extern Probe tracked_probe_covering(text *key, bool wait, TrackedTable **table);
 extern TrackedTable *tracked_covering_waiting(text *key);
 extern TrackedTable *tracked_overlapping_waiting(text *prefix, Oid except);
 extern List *tracked_read_all(void);

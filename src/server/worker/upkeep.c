@@ -201,7 +201,9 @@ reclaim(Space *space, void *arg)
 
 	setting_for_transaction("synchronous_commit", "off");
 	batch->floor = atomic_revision(&space->floor);
-	batch->up_to = holds_limit(space, GetActiveSnapshot(), batch->floor);
+	batch->up_to = history_is_pinned_below(space, batch->floor)
+					   ? NO_RECLAIMING
+					   : holds_limit(space, GetActiveSnapshot(), batch->floor);
 	batch->done =
 		batch->up_to != NO_RECLAIMING && reclaim_batch(GetActiveSnapshot(), batch->floor,
 													   batch->up_to, RECLAIM_BATCH_ROWS);

@@ -5,7 +5,7 @@
 #ifndef ETCDWATCH_WRITE_ENDING_H
 #define ETCDWATCH_WRITE_ENDING_H
 
-#include "change/flush.h"
+#include "change/block.h"
 #include "read/read.h"
 
 /* ending.c */

@@ -35,15 +35,27 @@ key_refuse_if_tracked(text *key)
 	refuse_tracked(tracked_covering_waiting(key));
 }
 
+/* The same for a range, as far as tracking is committed. */
+void
+keys_refuse_if_tracked(const KeyRange *range)
+{
+	refuse_tracked(prefixes_overlapping(tracked_cached(), range));
+}
+
+void
+key_refuse_lock(const text *key)
+{
+	ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("key \"%s\" is a lock that is held", key_shown(key)),
+					errhint("Use etcdwatch.try_lock() to change its value, and "
+							"etcdwatch.unlock() to delete it.")));
+}
+
 static bool
 refuse_if_lock(const PlainKey *plain, void *arg)
 {
 	if (plain->token != 0)
-		ereport(ERROR,
-				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("key \"%.*s\" is a lock that is held", KEY_ARGS(plain->key)),
-				 errhint("Use etcdwatch.try_lock() to change its value, and "
-						 "etcdwatch.unlock() to delete it.")));
+		key_refuse_lock(plain->key);
 	return true;
 }
 
@@ -69,17 +81,33 @@ lock_or_insert(PlainKey *plain, int64 lease)
 	return true;
 }
 
+/* Has this transaction written the key? */
+static bool
+is_own(text *key)
+{
+	KeyRange range = range_of_key(key);
+
+	return own_refresh(&range) && own_has(key);
+}
+
 /* The key is locked if it exists.  One that we have written has no mod_revision. */
 static bool
 compare(text *key, bool exists, int64 mod_revision)
 {
+	Resolver resolver;
 	Version version;
 
 	if (mod_revision == ANY_REVISION)
 		return true;
 	if (mod_revision == 0 || !exists)
 		return mod_revision == 0 && !exists;
-	return key_peek(key, &version) && version.revision == mod_revision;
+	if (is_own(key))
+		return false;
+
+	resolver_open(&resolver, NULL);
+	exists = resolver_newest(&resolver, key, &version);
+	resolver_close(&resolver);
+	return exists && version.revision == mod_revision;
 }
 
 /* Set a key if it has that mod_revision, and tell whether it had. */
@@ -131,16 +159,43 @@ key_delete(text *key, int64 mod_revision)
 	return mod_revision == ANY_REVISION ? existed : matches;
 }
 
-/* Returns how many keys there were. */
+/*
+ * For a range delete that is committing: delete a key that another transaction has
+ * put in the range since, unless this one has written it after that.  Returns
+ * whether it did.
+ */
+bool
+key_delete_newcomer(text *key)
+{
+	PlainKey plain;
+
+	/* Most such keys were committed just before the range delete took them. */
+	if (!plain_read(NULL, key, &plain))
+	{
+		keys_refuse_if_tracked(&(KeyRange){key, key_successor(key)});
+		return false;
+	}
+	return !is_own(key) && key_delete(key, ANY_REVISION);
+}
+
+static void
+delete_newcomer(text *key, void *arg)
+{
+	(void) key_delete_newcomer(key);
+}
+
+/* Returns how many keys there were.  Those that arrive before the commit go too. */
 int64
 keys_delete_range(KeyRange range)
 {
+	Space *space = space_current();
 	MemoryContext per_batch = AllocSetContextCreate(
 		CurrentMemoryContext, "etcdwatch keys", ALLOCSET_DEFAULT_SIZES);
 	int64 deleted = 0;
 	bool more = true;
 
-	refuse_tracked(prefixes_overlapping(tracked_cached(), &range));
+	keys_refuse_if_tracked(&range);
+	phantoms_guard(space, &range, atomic_revision(&space->head), delete_newcomer, NULL);
 
 	PushActiveSnapshot(GetLatestSnapshot());
 	while (more)
@@ -171,8 +226,39 @@ key_lock_for_update(text *key)
 	plain_open(&plain, key, RowExclusiveLock);
 	if (!lock_or_insert(&plain, 0))
 	{
-		plain_find_inserted(&plain);
+		plain_return_to(&plain, plain.row);
 		plain_delete(&plain);
 	}
 	plain_close(&plain);
+}
+
+static bool
+is_any(const PlainKey *plain, void *arg)
+{
+	return true;
+}
+
+/*
+ * Lock a key's row, be it a lock's, or else insert one with this lease.  The caller
+ * must delete that if the key stays absent.  ROW_BUSY says that the key could not be
+ * had without waiting, or belongs to a tracked table.
+ */
+Probe
+key_claim(PlainKey *plain, int64 lease, bool wait)
+{
+	TrackedTable *table;
+	Probe probe;
+
+	while ((probe = plain_claim(plain, wait, is_any, NULL)) == ROW_ABSENT)
+	{
+		if (!plain_try_insert(plain, lease))
+			continue;
+		if (tracked_probe_covering(plain->key, wait, &table) == ROW_ABSENT)
+			return ROW_FOUND;
+
+		plain_return_to(plain, plain->row);
+		plain_delete(plain);
+		return ROW_BUSY;
+	}
+	return probe;
 }

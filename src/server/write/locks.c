@@ -25,7 +25,7 @@ take_free_lock(Space *space, LockRequest *request, PlainKey *plain)
 		return ROW_ABSENT;
 	key_refuse_if_tracked(request->name);
 	request->token = head_draw(space, 0);
-	plain_find_inserted(plain);
+	plain_return_to(plain, plain->row);
 	Assert(request->token > atomic_revision(&space->epoch));
 	plain_update(plain, request->lease, request->token);
 	write_value(request);

@@ -18,6 +18,10 @@
 extern bool key_put(text *key, const text *value, int64 lease, int64 mod_revision);
 extern bool key_delete(text *key, int64 mod_revision);
 extern int64 keys_delete_range(KeyRange range);
+extern bool key_delete_newcomer(text *key);
+extern Probe key_claim(PlainKey *plain, int64 lease, bool wait);
+NO_RETURN extern void key_refuse_lock(const text *key);
+extern void keys_refuse_if_tracked(const KeyRange *range);
 extern void key_lock_for_update(text *key);
 extern void key_refuse_if_tracked(text *key);
 extern void key_delete_locked(PlainKey *plain);
