@@ -75,8 +75,11 @@ cmp_ok(session($node, 'copy')->query($LOCK), '>', $token, 'the copy gives out no
 
 my $newest = put('/newest');
 $db->query(q{ALTER DATABASE postgres SET etcdwatch.retention = '1s'});
-$db->becomes("SELECT compacted_revision() >= $newest",
-	't', 'retention goes on past the commit from the future');
+$db->becomes(
+	"SELECT compacted_revision() >= $newest",
+	't',
+	'retention goes on past the commit from the future'
+);
 cmp_ok($newest, '>', $ahead, '... which came before');
 
 # The commit from the past must not take those before it along.

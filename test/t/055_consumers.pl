@@ -109,8 +109,11 @@ sub survives
 {
 	my ($session, $what) = @_;
 
-	is(join('; ', map { pending($session, $_) } qw(new quiet)),
-		'/new/2 /new/3 /new/2; /quiet/1', "consumers survive $what");
+	is(
+		join('; ', map { pending($session, $_) } qw(new quiet)),
+		'/new/2 /new/3 /new/2; /quiet/1',
+		"consumers survive $what"
+	);
 	return;
 }
 

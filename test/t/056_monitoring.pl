@@ -34,8 +34,12 @@ $db->query(
 );
 
 # status
-is($db->query('SELECT commits, expiries, wl001_errors, compacted_by, commit_stalled_for FROM status'),
-	'0|0|0||', 'the counts begin at zero');
+is(
+	$db->query(
+		'SELECT commits, expiries, wl001_errors, compacted_by, commit_stalled_for FROM status'),
+	'0|0|0||',
+	'the counts begin at zero'
+);
 $db->query(
 	q{SELECT put('/a', '', lease_grant('10')); BEGIN; SELECT put('/b', ''); ROLLBACK;
 	  SELECT lease_revoke(lease_grant('10')); SELECT inject.advance_clock('11 s')}
@@ -65,7 +69,8 @@ for my $setting (qw(max_history_size retention))
 }
 
 stall_at($db, 'commit-numbered', $stalled, q{SELECT put('/stalled', '')});
-$db->becomes(q{SELECT commit_stalled_for > '10 ms' FROM status}, 't', 'a stalled commit has an age');
+$db->becomes(q{SELECT commit_stalled_for > '10 ms' FROM status}, 't',
+	'a stalled commit has an age');
 $db->query(q{SELECT inject.detach('commit-numbered')});
 $stalled->finish;
 is($db->query('SELECT commit_stalled_for FROM status'), '', '... until it ends');
@@ -121,8 +126,8 @@ SKIP:
 
 	$db->query(q{SELECT consumer_create('index', '{/k}'); SELECT put('/k', '')});
 	local $ENV{DATA_SOURCE_NAME} = $node->connstr('postgres') . ' user=monitor sslmode=disable';
-	$exporter = IPC::Run::start(
-		[ $program, "--web.listen-address=$address", "--extend.query-path=$queries" ],
+	$exporter =
+	  IPC::Run::start([ $program, "--web.listen-address=$address", "--extend.query-path=$queries" ],
 		'>&', "$PostgreSQL::Test::Utils::log_path/exporter.log");
 	wait_until('the exporter', sub { ($page = $http->get("http://$address/metrics"))->{success} });
 
