@@ -9,7 +9,7 @@ SELECT track('items');
 ALTER TABLE items ADD PRIMARY KEY (id);
 SELECT track('items', '/items/', '{id,name}', lease_column => 'lease');
 
--- A new column is published only on request.
+-- With a list of columns, a new one is published only on request.
 ALTER TABLE items ADD price numeric DEFAULT 9.50;
 SELECT value FROM get('/items/1');
 SELECT track('items', columns => '{id,name,price}');

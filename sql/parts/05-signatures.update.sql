@@ -6,3 +6,4 @@ CALL append_arguments('subscribe', '{text[]}');
 CALL append_columns('read_status',
                     '{history_age, commit_stalled_for, compacted_by, commits, expiries, wl001_errors}',
                     '{interval, interval, text, bigint, bigint, bigint}');
+CALL append_arguments('track', '{text[]}');

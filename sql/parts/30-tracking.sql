@@ -1,9 +1,16 @@
 /* Tracking tables */
 
 CREATE OR REPLACE FUNCTION track(tbl regclass, prefix text = NULL, columns text[] = NULL,
-                      key_columns text[] = NULL, lease_column text = NULL) RETURNS text
+                      key_columns text[] = NULL, lease_column text = NULL,
+                      exclude_columns text[] = NULL) RETURNS text
     AS 'MODULE_PATHNAME', 'etcdwatch_track' LANGUAGE C;
 COMMENT ON FUNCTION track IS 'make each row of a table a key, and return the prefix';
+
+CREATE OR REPLACE PROCEDURE track_concurrently(tbl regclass, prefix text = NULL,
+        columns text[] = NULL, key_columns text[] = NULL, lease_column text = NULL,
+        exclude_columns text[] = NULL)
+    AS 'MODULE_PATHNAME', 'etcdwatch_track_concurrently' LANGUAGE C;
+COMMENT ON PROCEDURE track_concurrently IS 'track a table, and fill its keys without holding up writers';
 
 CREATE OR REPLACE FUNCTION untrack(tbl regclass) RETURNS void
     AS 'MODULE_PATHNAME', 'etcdwatch_untrack' LANGUAGE C;
@@ -25,9 +32,15 @@ CREATE OR REPLACE FUNCTION capture() RETURNS trigger
     AS 'MODULE_PATHNAME', 'etcdwatch_capture' LANGUAGE C;
 COMMENT ON FUNCTION capture IS 'internal: the trigger on tracked tables';
 
+CREATE OR REPLACE FUNCTION backlog_status(tbl regclass)
+    RETURNS TABLE (progress double precision, last_error text)
+    AS 'MODULE_PATHNAME', 'etcdwatch_backlog_status' LANGUAGE C ROWS 1;
+COMMENT ON FUNCTION backlog_status IS 'internal: the last columns of the tracked view';
+
 CREATE OR REPLACE VIEW tracked WITH (security_barrier) AS
-    SELECT tbl, prefix, columns, key_columns, lease_column
-    FROM stored_tracked_tables
+    SELECT tbl, prefix, columns, key_columns, lease_column,
+           follows, coalesce(exclude_columns, '{}') AS exclude_columns, progress, last_error
+    FROM stored_tracked_tables, backlog_status(tbl)
     WHERE coalesce(has_any_column_privilege(tbl, 'SELECT, INSERT, UPDATE'), true)
        OR pg_has_role((SELECT relowner FROM pg_class WHERE oid = tbl), 'USAGE');
 COMMENT ON VIEW tracked IS 'the tracked tables on which the current role has a privilege';

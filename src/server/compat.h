@@ -28,6 +28,8 @@
 #include "varatt.h"
 
 #define relation_file(rel) ((rel)->rd_locator.relNumber)
+#define relation_has_new_file(rel)                                                       \
+	((rel)->rd_firstRelfilelocatorSubid != InvalidSubTransactionId)
 #define relation_new_file_subid(rel) ((rel)->rd_newRelfilelocatorSubid)
 #define relation_first_file_subid(rel) ((rel)->rd_firstRelfilelocatorSubid)
 #define relation_assume_new_file RelationAssumeNewRelfilelocator
@@ -54,6 +56,8 @@ heap_replace(Relation table, ItemPointer old, HeapTuple tuple)
 #else
 
 #define relation_file(rel) ((rel)->rd_node.relNode)
+#define relation_has_new_file(rel)                                                       \
+	((rel)->rd_firstRelfilenodeSubid != InvalidSubTransactionId)
 #define relation_new_file_subid(rel) ((rel)->rd_newRelfilenodeSubid)
 #define relation_first_file_subid(rel) ((rel)->rd_firstRelfilenodeSubid)
 #define relation_assume_new_file RelationAssumeNewRelfilenode

@@ -11,7 +11,8 @@ SELECT set_has(
     format('VALUES (%L)', signature), split_part(signature, '(', 1) || ' has its published signature')
 FROM unnest(ARRAY[
     'track(tbl regclass, prefix text = NULL::text, columns text[] = NULL::text[], '
-        'key_columns text[] = NULL::text[], lease_column text = NULL::text) text',
+        'key_columns text[] = NULL::text[], lease_column text = NULL::text, '
+        'exclude_columns text[] = NULL::text[]) text',
     'untrack(tbl regclass) void',
     'verify() TABLE(key text, problem text)',
     'resync(tbl regclass) bigint',
@@ -61,7 +62,7 @@ SELECT is((SELECT string_agg(attname, ' ' ORDER BY attnum) FROM pg_attribute
 FROM (VALUES
     ('entry', 'key value create_revision mod_revision version lease'),
     ('event', 'revision type key value prev_value create_revision version lease more'),
-    ('tracked', 'tbl prefix columns key_columns lease_column'),
+    ('tracked', 'tbl prefix columns key_columns lease_column follows exclude_columns progress last_error'),
     ('subscriptions', 'channel prefix owner'),
     ('grants', 'role prefix access tbl'),
     ('watchers', 'pid prefix after_revision since'),

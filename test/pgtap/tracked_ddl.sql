@@ -3,7 +3,7 @@
 
 CREATE TABLE t (k int PRIMARY KEY, v text, n int);
 INSERT INTO t VALUES (1, 'a', 1), (2, 'b', 2);
-SELECT track('t');
+SELECT track('t', columns => '{k,v,n}');
 CALL skip_events();
 
 -- Commands that change no key

@@ -140,6 +140,7 @@ is(session($node)->query('SELECT * FROM verify()'), <<'END' =~ s/\n\z//r, 'it li
 /live/|the key is not unique and not null
 /public/hyper/|relation "hyper" has inheritance children, among which no key is unique
 /public/t/|column "v" does not exist
+/public/t/|column "w" is left out of the values
 END
 
 stop_ok($node);

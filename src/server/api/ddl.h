@@ -13,7 +13,12 @@
 extern void table_require_owner(Oid relid);
 extern List *table_lock_idle(Oid relid, LOCKMODE mode, const char *action);
 extern void table_enroll(const TrackedTable *table, const TrackedTable *old);
+extern TrackedTable *table_require_tracked(Oid relid);
+extern text *table_track(FunctionCallInfo fcinfo, const char *function, bool in_portions);
 extern void table_forget(const TrackedTable *table);
+
+/* track_arguments.c */
+extern TrackedTable track_arguments(FunctionCallInfo fcinfo, const TrackedTable *old);
 
 /* verify.c */
 extern int64 verify_table(TrackedTable *table, ResultSet *result);

@@ -12,6 +12,13 @@
 
 #include "api/ddl.h"
 
+/* The tracked tables whose text a statement has changed. */
+typedef struct Affected
+{
+	List *tables;
+	List *beyond_values; /* those whose keys or leases may differ too */
+} Affected;
+
 void
 follow_refuse_trigger_change(const char *table)
 {
@@ -44,27 +51,39 @@ refuse_dropping_key(const TrackedTable *table, const char *what, const char *col
 							"etcdwatch.untrack().")));
 }
 
-/* The functions that follow a change add the tables whose text it affects to a list. */
-static List *
-follow_renamed_or_dropped_column(const DdlChange *change, List *affected)
+static bool
+makes_key_or_lease(const TrackedTable *table, char *column)
+{
+	return list_member(table->key_columns, makeString(column)) ||
+		   table_leases_by(table, column);
+}
+
+static void
+affect(Affected *affected, Oid relid, bool keys_or_leases)
+{
+	affected->tables = list_append_unique_oid(affected->tables, relid);
+	if (keys_or_leases)
+		affected->beyond_values = list_append_unique_oid(affected->beyond_values, relid);
+}
+
+static void
+follow_renamed_or_dropped_column(const DdlChange *change, Affected *affected)
 {
 	TrackedTable *table = tracked_by_oid(change->object);
+	bool dropped = change->new_name == NULL;
 
 	generations_follow(change->object, change->column, change->new_name,
 					   &change->readers);
-	if (!shows_column(table, change->column))
-		return affected;
-	if (change->new_name == NULL &&
-		list_member(table->key_columns, makeString(change->column)))
+	if (table == NULL)
+		return;
+	if (dropped && list_member(table->key_columns, makeString(change->column)))
 		refuse_dropping_key(table, "key column", change->column);
-
-	table->columns = names_rename(table->columns, change->column, change->new_name);
-	table->key_columns =
-		names_rename(table->key_columns, change->column, change->new_name);
-	if (table_leases_by(table, change->column))
-		table->lease_column = change->new_name;
+	if (shows_column(table, change->column))
+		affect(affected, table->relid, dropped && table_leases_by(table, change->column));
+	else if (!list_member(table->excluded, makeString(change->column)))
+		return;
+	columns_rename(table, change->column, change->new_name);
 	tracked_replace(table->relid, table);
-	return lappend_oid(affected, table->relid);
 }
 
 /* Types that print the same bytes alike have the same class. */
@@ -97,58 +116,77 @@ text_may_differ(const DdlChange *change)
 }
 
 /* Each partition has a change of its own, and may be the only one. */
-static List *
-follow_rewritten_column(const DdlChange *change, List *affected)
+static void
+follow_rewritten_column(const DdlChange *change, Affected *affected)
 {
 	TrackedTable *table = tracked_containing(change->object);
 
 	if (!shows_column(table, change->column))
-		return affected;
+		return;
 	shape_check_columns(table);
 	if (!text_may_differ(change))
-		return affected;
+		return;
 	if (table_leases_by(table, change->column))
 		capture_check_leases(table, change->object);
-	return list_append_unique_oid(affected, table->relid);
+	affect(affected, table->relid, makes_key_or_lease(table, change->column));
 }
 
 static void
-explain_added_column(const DdlChange *change)
+follow_added_column(const DdlChange *change, Affected *affected)
 {
-	if (tracked_by_oid(change->object))
+	TrackedTable *table = tracked_by_oid(change->object);
+	char *column = get_attname(change->object, change->number, false);
+
+	if (table == NULL || list_member(table->excluded, makeString(column)))
+		return;
+	if (table->follows == FOLLOWS_NONE)
 		ereport(
 			NOTICE,
 			(errmsg("new column \"%s\" of table \"%s\" is not tracked by etcdwatch",
-					get_attname(change->object, change->number, false),
-					get_rel_name(change->object)),
-			 errhint(
-				 "To include it, call etcdwatch.track() with \"columns\" that list it.")));
+					column, get_rel_name(change->object)),
+			 errhint("To include it, call etcdwatch.track() with \"columns\" that list "
+					 "it, or with '{*}'.")));
+	else if (columns_admit(table, column))
+	{
+		tracked_replace(table->relid, table);
+		affect(affected, table->relid, false);
+	}
 }
 
-static List *
-follow_column(const DdlChange *change, List *affected)
+static void
+follow_type(Oid type, bool lost_attribute, Affected *affected)
 {
-	Oid row_type = get_rel_type_id(change->object);
 	ListCell *cell;
 
-	if (change->kind == DDL_COLUMN_REWRITTEN)
-		return follow_rewritten_column(change, affected);
-	if (change->kind == DDL_COLUMN_ADDED)
-		explain_added_column(change);
-	else
-		affected = follow_renamed_or_dropped_column(change, affected);
-
-	/* Other tables' columns may be of this relation's row type. */
-	foreach(cell, OidIsValid(row_type) ? shape_users_of_type(row_type) : NIL)
+	foreach(cell, shape_users_of_type(type))
 	{
 		TrackedTable *user = tracked_by_oid(lfirst_oid(cell));
-		const char *key = user ? shape_key_using_type(user, row_type) : NULL;
+		const char *key = user ? shape_key_using_type(user, type) : NULL;
 
-		if (key && change->kind == DDL_COLUMN_DROPPED)
+		if (key && lost_attribute)
 			refuse_dropping_key(user, "an attribute of key column", key);
-		affected = lappend_oid(affected, lfirst_oid(cell));
+		affect(affected, lfirst_oid(cell), key != NULL);
 	}
-	return affected;
+}
+
+static void
+follow_column(const DdlChange *change, Affected *affected)
+{
+	Oid row_type = get_rel_type_id(change->object);
+
+	if (change->kind == DDL_COLUMN_REWRITTEN)
+	{
+		follow_rewritten_column(change, affected);
+		return;
+	}
+	if (change->kind == DDL_COLUMN_ADDED)
+		follow_added_column(change, affected);
+	else
+		follow_renamed_or_dropped_column(change, affected);
+
+	/* Other tables' columns may be of this relation's row type. */
+	if (OidIsValid(row_type))
+		follow_type(row_type, change->kind == DDL_COLUMN_DROPPED, affected);
 }
 
 static void
@@ -209,8 +247,8 @@ follow_dropped_table(Oid relid)
 	generations_follow(relid, NULL, NULL, NULL);
 }
 
-static List *
-follow_change(const DdlChange *change, List *affected)
+static void
+follow_change(const DdlChange *change, Affected *affected)
 {
 	switch (change->kind)
 	{
@@ -228,7 +266,9 @@ follow_change(const DdlChange *change, List *affected)
 		case DDL_COLUMN_RENAMED:
 		case DDL_COLUMN_REWRITTEN:
 		case DDL_COLUMN_DROPPED:
-			return exists(change->object) ? follow_column(change, affected) : affected;
+			if (exists(change->object))
+				follow_column(change, affected);
+			break;
 		case DDL_TABLE_NAMED:
 			swap_check(change->object);
 			break;
@@ -236,21 +276,22 @@ follow_change(const DdlChange *change, List *affected)
 			swap_check_schema(change->object);
 			break;
 		case DDL_TYPE_CHANGED:
-			return list_concat(affected, shape_users_of_type(change->object));
+			follow_type(change->object, false, affected);
+			break;
 		case DDL_ROWS_LOST:
-			return lappend_oid(affected, change->object);
+			affect(affected, change->object, true);
+			break;
 		case DDL_TRIGGER_ALTERED:
 			/* DISABLE TRIGGER ALL is common in bulk loads, and is not aimed at us. */
 			trigger_fire_always(change->object);
 			break;
 	}
-	return affected;
 }
 
 void
 follow_changes(List *changes)
 {
-	List *affected = NIL;
+	Affected affected = {0};
 	ListCell *cell;
 
 	CommandCounterIncrement();
@@ -259,9 +300,9 @@ follow_changes(List *changes)
 
 	PushActiveSnapshot(GetLatestSnapshot());
 	foreach(cell, changes)
-		affected = follow_change(lfirst(cell), affected);
+		follow_change(lfirst(cell), &affected);
 
-	foreach(cell, list_concat_unique_oid(NIL, affected))
+	foreach(cell, affected.tables)
 	{
 		TrackedTable *table;
 
@@ -271,7 +312,10 @@ follow_changes(List *changes)
 		{
 			shape_check_columns(table);
 			tracked_replace(table->relid, table); /* makes writers drop their layouts */
-			capture_table(table);
+			if (list_member_oid(affected.beyond_values, table->relid))
+				capture_table(table);
+			else
+				lag_or_capture(table);
 		}
 	}
 	PopActiveSnapshot();

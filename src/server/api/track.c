@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "access/relation.h"
 #include "commands/tablecmds.h"
 #include "commands/trigger.h"
@@ -104,9 +103,13 @@ lock_table(const char *function, Oid relid)
 	return tracked_by_oid(relid);
 }
 
-static TrackedTable *
-require_tracked(Oid relid, TrackedTable *table)
+/* The table's entry, or an error. */
+TrackedTable *
+table_require_tracked(Oid relid)
 {
+	TrackedTable *table = tracked_by_oid(relid);
+
+	require_existing(relid);
 	if (table == NULL)
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 						errmsg("table \"%s\" is not tracked", get_rel_name(relid))));
@@ -116,59 +119,8 @@ require_tracked(Oid relid, TrackedTable *table)
 static TrackedTable *
 lock_tracked_table(const char *function, Oid relid)
 {
-	return require_tracked(relid, lock_table(function, relid));
-}
-
-static List *
-arg_names(FunctionCallInfo fcinfo, int n, const char *name)
-{
-	List *names = names_from_array(PG_GETARG_DATUM(n));
-
-	if (list_length(names) > MaxHeapAttributeNumber ||
-		list_length(list_concat_unique(NIL, names)) < list_length(names))
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("argument \"%s\" names a column more than once", name)));
-	return names;
-}
-
-static TrackedTable *
-default_tracking(Oid relid)
-{
-	TrackedTable *table = palloc0(sizeof(TrackedTable));
-	Relation rel = relation_open(relid, NoLock);
-
-	table->at.prefix = table_default_prefix(relid);
-	table->relid = relid;
-	table->columns = table_all_columns(rel);
-	table->key_columns = table_primary_key(rel);
-	relation_close(rel, NoLock);
-	return table;
-}
-
-/* Lay the arguments that are not NULL over what the table has. */
-static TrackedTable
-apply_arguments(FunctionCallInfo fcinfo, TrackedTable table)
-{
-	if (!PG_ARGISNULL(1))
-		table.at.prefix = arg_key(fcinfo, 1, "prefix");
-	if (!PG_ARGISNULL(2))
-		table.columns = arg_names(fcinfo, 2, "columns");
-	if (!PG_ARGISNULL(3))
-		table.key_columns = arg_names(fcinfo, 3, "key_columns");
-	if (!PG_ARGISNULL(4))
-		table.lease_column = text_size(PG_GETARG_TEXT_PP(4)) > 0
-								 ? text_to_cstring(PG_GETARG_TEXT_PP(4))
-								 : NULL;
-
-	if (table.key_columns == NIL && !PG_ARGISNULL(3))
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("argument \"key_columns\" must not be empty")));
-	if (table.key_columns == NIL)
-		ereport(ERROR,
-				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("table \"%s\" has no primary key", get_rel_name(table.relid)),
-				 errhint("Add one, or pass key_columns that are unique and not null.")));
-	return table;
+	(void) lock_table(function, relid);
+	return table_require_tracked(relid);
 }
 
 static void
@@ -243,29 +195,76 @@ table_enroll(const TrackedTable *table, const TrackedTable *old)
 	}
 }
 
+static bool
+keeps_keys_and_leases(const TrackedTable *table, const TrackedTable *old)
+{
+	return key_compare(table->at.prefix, old->at.prefix) == 0 &&
+		   equal(table->key_columns, old->key_columns) &&
+		   (table->lease_column ? table_leases_by(old, table->lease_column)
+								: old->lease_column == NULL);
+}
+
+static void
+refuse_unless_in_portions(const TrackedTable *table, const TrackedTable *old)
+{
+	const char *problem = NULL;
+
+	if (old && !keeps_keys_and_leases(table, old))
+		problem =
+			"Its prefix, key columns and lease column can change only in one revision.";
+	else if (!lag_is_possible(table))
+		problem = "It does not use the access method \"heap\".";
+	if (problem)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("cannot track table \"%s\" concurrently", get_rel_name(table->relid)),
+			 errdetail_internal("%s", problem), errhint("Call etcdwatch.track().")));
+}
+
+/* Do what the arguments of track() ask.  "in_portions" leaves new keys to the worker. */
+text *
+table_track(FunctionCallInfo fcinfo, const char *function, bool in_portions)
+{
+	Oid relid = PG_GETARG_OID(0);
+	TrackedTable *old = lock_table(function, relid);
+	bool intact = old && triggers_are_intact(relid);
+	TrackedTable wanted;
+	TrackedTable *table;
+
+	shape_check_members(relid, relid);
+	wanted = track_arguments(fcinfo, old);
+	shape_check_columns(&wanted);
+	shape_check_key(&wanted);
+	if (in_portions)
+		refuse_unless_in_portions(&wanted, old);
+
+	table_enroll(&wanted, old);
+	table = tracked_by_oid(relid);
+	if (!intact)
+		triggers_install(relid, relid);
+
+	if (intact && keeps_keys_and_leases(table, old))
+		lag_or_capture(table);
+	else if (old == NULL && in_portions)
+	{
+		capture_leased_rows(table);
+		lag_begin(table);
+	}
+	else
+	{
+		if (old == NULL || !table_leases_by(old, table->lease_column))
+			capture_check_leases(table, relid);
+		capture_table(table);
+	}
+	return table->at.prefix;
+}
+
 Datum
 etcdwatch_track(PG_FUNCTION_ARGS)
 {
-	TrackedTable *old;
-	TrackedTable table;
-	Oid relid;
-
 	arg_require(fcinfo, 0, "tbl");
-	relid = PG_GETARG_OID(0);
-	old = lock_table("etcdwatch.track()", relid);
-	shape_check_members(relid, relid);
-
-	table = apply_arguments(fcinfo, old ? *old : *default_tracking(relid));
-	shape_check_columns(&table);
-	shape_check_key(&table);
-
-	table_enroll(&table, old);
-	if (old == NULL || !triggers_are_intact(relid))
-		triggers_install(relid, relid);
-	if (old == NULL || !table_leases_by(old, table.lease_column))
-		capture_check_leases(&table, relid);
-	capture_table(&table);
-	PG_RETURN_TEXT_P(text_copy(table.at.prefix));
+	PG_RETURN_TEXT_P(table_track(fcinfo, "etcdwatch.track()", false));
 }
 
 Datum
@@ -313,6 +312,5 @@ etcdwatch_prefix_of(PG_FUNCTION_ARGS)
 	arg_require(fcinfo, 0, "tbl");
 	relid = PG_GETARG_OID(0);
 	(void) space_current();
-	require_existing(relid);
-	PG_RETURN_TEXT_P(require_tracked(relid, tracked_by_oid(relid))->at.prefix);
+	PG_RETURN_TEXT_P(table_require_tracked(relid)->at.prefix);
 }

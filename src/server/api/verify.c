@@ -209,8 +209,15 @@ check_table(TrackedTable *table, ResultSet *result)
 		send_problem(result, table->at.prefix, "a trigger is missing or disabled");
 	foreach(cell, shape_problems(table, &can_encode))
 		send_problem(result, table->at.prefix, lfirst(cell));
+	foreach(cell, columns_left_out(table))
+		send_problem(
+			result, table->at.prefix,
+			psprintf("column \"%s\" is left out of the values", strVal(lfirst(cell))));
 	check_grants(table, result);
-	if (can_encode)
+	if (table->backlog_pages > 0)
+		send_problem(result, table->at.prefix,
+					 "the keys have not caught up with the table yet");
+	else if (can_encode)
 		(void) verify_table(table, result);
 }
 

@@ -37,6 +37,7 @@ typedef struct PendingTable
 	Oid relid;
 	SubTransactionId created_in;
 	SubTransactionId scanned_in;
+	bool only_generation; /* it counts as scanned from the start */
 } PendingTable;
 
 static struct
@@ -214,6 +215,36 @@ capture_points_into(Oid relid)
 	return false;
 }
 
+/* Has capture_table() been called for this table? */
+bool
+capture_has_whole(Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, capture.tables)
+	{
+		PendingTable *table = lfirst(cell);
+
+		if (table->relid == relid && !table->only_generation)
+			return true;
+	}
+	return false;
+}
+
+static void
+add_pending(const TrackedTable *table, bool only_generation)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	SubTransactionId subxact = GetCurrentSubTransactionId();
+	PendingTable *pending = palloc(sizeof(PendingTable));
+
+	*pending = (PendingTable){text_copy(table->at.prefix), table->relid, subxact,
+							  only_generation ? subxact : InvalidSubTransactionId,
+							  only_generation};
+	capture.tables = lappend(capture.tables, pending);
+	MemoryContextSwitchTo(caller);
+}
+
 /*
  * Have all keys of a prefix compared with whatever table has that prefix by
  * then, if any.  Writers of the table are locked out from now on.
@@ -221,32 +252,37 @@ capture_points_into(Oid relid)
 void
 capture_table(const TrackedTable *table)
 {
-	PendingTable *pending;
-	MemoryContext caller;
-
 	begin_capture_of(table);
+	if (table->backlog_pages > 0)
+	{
+		backlog_clear(table->relid, InvalidOid);
+		tracked_set_backlog(table->relid, 0);
+	}
 	if (find_pending(table->relid, table->at.prefix))
 		return;
 	(void) table_members(table->relid, ShareRowExclusiveLock);
 	retire_sources(table->relid);
+	add_pending(table, false);
+}
 
-	caller = MemoryContextSwitchTo(TopTransactionContext);
-	pending = palloc(sizeof(PendingTable));
-	*pending = (PendingTable){text_copy(table->at.prefix), table->relid,
-							  GetCurrentSubTransactionId()};
-	capture.tables = lappend(capture.tables, pending);
-	MemoryContextSwitchTo(caller);
+/* Have the prefix begin a generation at commit if it needs one, and compare no keys. */
+void
+capture_generation(const TrackedTable *table)
+{
+	begin_capture_of(table);
+	add_pending(table, true);
 }
 
 static void
 note_row(Relation rel, Layout *layout, TupleTableSlot *old, TupleTableSlot *new,
 		 int64 lease)
 {
-	text *old_key = old ? encode_key(layout, old) : NULL;
+	text *old_key = old ? encode_any_key(layout, old) : NULL;
 	text *new_key = new ? encode_key(layout, new) : NULL;
 	bool same_key = old && new &&key_compare(old_key, new_key) == 0;
 
-	if (old && !same_key)
+	/* A row that track_concurrently() could give no key must be able to go. */
+	if (old && !same_key && text_size(old_key) <= MAX_KEY_BYTES)
 		notes_append((Note){.kind = NOTE_ROW_REMOVED}, old_key, NULL);
 	if (new)
 		notes_append((Note){.kind = same_key ? NOTE_ROW_CHANGED : NOTE_ROW_ADDED,
@@ -273,6 +309,16 @@ capture_row(Relation rel, TupleTableSlot *old, TupleTableSlot *new)
 
 	if (!capture_table_is_pending(layout_table(layout)->relid))
 		note_row(rel, layout, old, new, lease);
+}
+
+/* Have the key of a row, which the caller has locked, compared with it. */
+void
+capture_unchanged_row(Relation rel, TupleTableSlot *row)
+{
+	Layout *layout = layout_for(rel);
+
+	begin_capture_of(layout_table(layout));
+	note_row(rel, layout, NULL, row, encode_lease(layout, row));
 }
 
 /* Call "visit" for each row of one relation, with a note that has its place and lease. */
@@ -330,22 +376,44 @@ note_removed(Relation rel, const text *key, Note note, void *table)
 }
 
 static void
-require_lease(Relation rel, const text *key, Note note, void *space)
+require_lease(Relation rel, const text *key, Note note, void *table)
 {
 	if (note.lease != 0)
-		(void) lease_require(space, note.lease);
+		(void) lease_require(space_ready(), note.lease);
 }
 
-/* Check, as the trigger would have, the leases of rows that did not pass it. */
-void
-capture_check_leases(TrackedTable *table, Oid member)
+static void
+note_if_leased(Relation rel, const text *key, Note note, void *table)
+{
+	require_lease(rel, key, note, table);
+	if (note.lease != 0)
+		note_added(rel, key, note, table);
+}
+
+static void
+visit_if_leased(TrackedTable *table, Oid member, RowVisitor visit)
 {
 	ListCell *cell;
 
 	if (table->lease_column == NULL)
 		return;
 	foreach(cell, table_members(member, NoLock))
-		visit_latest(table, lfirst_oid(cell), require_lease, space_ready());
+		visit_latest(table, lfirst_oid(cell), visit, table);
+}
+
+/* Check, as the trigger would have, the leases of rows that did not pass it. */
+void
+capture_check_leases(TrackedTable *table, Oid member)
+{
+	visit_if_leased(table, member, require_lease);
+}
+
+/* Note such rows too.  They cannot wait for the worker: a lease's end must find them. */
+void
+capture_leased_rows(TrackedTable *table)
+{
+	begin_capture_of(table);
+	visit_if_leased(table, table->relid, note_if_leased);
 }
 
 /* A partition joins or leaves.  That costs its own rows, not the whole table's. */
@@ -424,6 +492,22 @@ notice_rewrites(void)
 	}
 }
 
+/*
+ * Keys must not lag if their old columns would shut out a reader of the new ones.
+ * That is judged last, since the reader's GRANT commonly follows the migration.
+ */
+static void
+notice_shut_out_reader(const PendingTable *pending)
+{
+	TrackedTable *table = tracked_by_oid(pending->relid);
+	Generation *generation = generation_newest(pending->prefix);
+
+	if (table && table->backlog_pages > 0 && generation &&
+		generation->relid == table->relid &&
+		generation_shuts_out_reader(generation, table))
+		capture_table(table);
+}
+
 /* Bring the notes up to date, before they are read. */
 void
 capture_refresh(void)
@@ -436,7 +520,9 @@ capture_refresh(void)
 	{
 		PendingTable *pending = lfirst(cell);
 
-		if (pending->scanned_in == InvalidSubTransactionId)
+		if (pending->only_generation)
+			notice_shut_out_reader(pending);
+		else if (pending->scanned_in == InvalidSubTransactionId)
 			scan_pending(pending);
 	}
 }

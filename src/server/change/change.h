@@ -85,6 +85,10 @@ extern void capture_row(Relation rel, TupleTableSlot *old, TupleTableSlot *new);
 extern void capture_truncate(Relation rel);
 extern void capture_partition(TrackedTable *table, Oid relid, bool leaving);
 extern void capture_table(const TrackedTable *table);
+extern void capture_generation(const TrackedTable *table);
+extern void capture_unchanged_row(Relation rel, TupleTableSlot *row);
+extern void capture_leased_rows(TrackedTable *table);
+extern bool capture_has_whole(Oid relid);
 extern void capture_check_leases(TrackedTable *table, Oid member);
 extern bool capture_table_is_pending(Oid relid);
 extern bool capture_points_into(Oid relid);
@@ -100,6 +104,32 @@ extern void capture_roll_back(SubTransactionId subxact);
 extern void capture_reset(void);
 extern void rows_visit(Relation rel, Layout *layout, Snapshot snapshot, RowVisitor visit,
 					   void *arg);
+
+/* lag.c */
+typedef struct Portion
+{
+	RowSpan next; /* the table, and from which member and place on to look */
+	int max_rows;
+
+	/* What was tried, also if the transaction then fails. */
+	RowSpan tried;
+	int rows;
+} Portion;
+
+typedef enum PortionResult
+{
+	PORTION_DONE,
+	PORTION_LOCKED,	 /* the table is */
+	PORTION_AT_END,	 /* what is left lies before "next" */
+	PORTION_FINISHED /* the keys do not lag */
+} PortionResult;
+
+extern bool lag_is_possible(const TrackedTable *table);
+extern void lag_begin(const TrackedTable *table);
+extern void lag_or_capture(const TrackedTable *table);
+extern PortionResult lag_follow(Portion *portion);
+extern void lag_set_aside(Portion *portion, const char *error);
+extern double lag_progress(const TrackedTable *table, char **error);
 
 /* resolve.c */
 typedef struct Resolver
@@ -165,6 +195,7 @@ typedef enum IntentKind
 	INTENT_FENCE,		  /* commit only if the token holds the lock */
 	INTENT_CHECK_KEY,	  /* commit only if the table still has its key */
 	INTENT_COMPACT,		  /* raise the floor */
+	INTENT_BACKLOG,		  /* call a reaper for keys that lag */
 	INTENT_FIRST_EPOCH,	  /* let workers into the space */
 	INTENT_RESTORE,		  /* ask for a new epoch */
 	INTENT_DROP_SPACE,	  /* of an extension, or of a whole database */

@@ -181,6 +181,9 @@ carry_out(const Intent *intent)
 		case INTENT_COMPACT:
 			head_raise_floor(space, intent->floor);
 			break;
+		case INTENT_BACKLOG:
+			backlogs_announce(space);
+			break;
 		case INTENT_FIRST_EPOCH:
 			space_mark_committed(space);
 			break;

@@ -54,6 +54,7 @@ reaper_detach(Space *space)
 	Process **link = &shared->reapers;
 
 	lanes_abandon(space);
+	backlogs_put_back(space, 0, 0);
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	while (*link != my_process())
 		link = &(*link)->reaper.next;
@@ -196,6 +197,8 @@ reapers_demanded(int64 *next)
 		if (space->id == 0 || space->phase != SPACE_READY)
 			continue;
 		lanes_waiting(space, &demand.since, &demand.urgent_since);
+		at = backlogs_due(space);
+		demand.since = Min(demand.since, at);
 		at = demand.since == NEVER ? NEVER : launch_time(&demand);
 		if (at > now)
 			*next = Min(*next, at);

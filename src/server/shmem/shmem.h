@@ -110,6 +110,9 @@ struct Space
 	bool wake_on_head; /* nobody has told the worker of a new head yet */
 	WorkerReport report;
 
+	/* backlogs.c */
+	Backlogs backlogs;
+
 	/* reapers.c */
 	int64 reaper_not_before;
 	int reaper_launches; /* since one last began a turn */

@@ -30,6 +30,14 @@ typedef struct OwnerCheck
 	int64 next_lease;
 } OwnerCheck;
 
+/* The tables of a space whose keys lag.  The main lock guards this. */
+typedef struct Backlogs
+{
+	uint64 announced;
+	int64 due; /* if any were announced */
+	PGPROC *holder;
+} Backlogs;
+
 /* A space with a lane that waits for a reaper. */
 typedef struct ReaperDemand
 {
@@ -64,6 +72,12 @@ extern Space *launcher_choose(List *busy_databases, int *waiting, int64 *next);
 extern void launcher_launched(Space *space);
 extern void launcher_report(int running, int waiting);
 extern void launcher_request_all(void);
+
+/* backlogs.c */
+extern void backlogs_announce(Space *space);
+extern int64 backlogs_due(Space *space);
+extern uint64 backlogs_take(Space *space);
+extern void backlogs_put_back(Space *space, uint64 announced, int64 due);
 
 /* reapers.c */
 extern void reaper_attach(Space *space);

@@ -130,25 +130,41 @@ generations_cached(void)
 	return store_cached(&cache, GENERATIONS, load);
 }
 
-/* Does the prefix's newest generation describe this table, or its absence? */
+/* Ends at the prefix's newest row.  Returns false unless that begins a generation. */
+static bool
+begin_at_newest(StoreScan *scan, text *prefix)
+{
+	scan_begin(scan, GENERATIONS_BY_PREFIX, AccessShareLock, NULL);
+	scan->direction = BackwardScanDirection;
+	scan_where(scan, 0, BTEqualStrategyNumber, PointerGetDatum(prefix));
+	return scan_next(scan) && !scan_is_null(scan, GENERATION_COLUMNS);
+}
+
+/* The generation of a prefix that has not ended; or NULL. */
+Generation *
+generation_newest(text *prefix)
+{
+	StoreScan scan;
+	Generation *newest = begin_at_newest(&scan, prefix) ? read_generation(&scan) : NULL;
+
+	scan_end(&scan);
+	return newest;
+}
+
+/*
+ * Does the prefix's newest generation describe this table, or its absence?  Keys
+ * that lag may also show what they showed before.
+ */
 bool
 generation_is_current(text *prefix, const TrackedTable *table)
 {
-	bool current = table == NULL;
-	StoreScan scan;
+	Generation *newest = generation_newest(prefix);
 
-	scan_begin(&scan, GENERATIONS_BY_PREFIX, AccessShareLock, NULL);
-	scan.direction = BackwardScanDirection;
-	scan_where(&scan, 0, BTEqualStrategyNumber, PointerGetDatum(prefix));
-	if (scan_next(&scan) && !scan_is_null(&scan, GENERATION_COLUMNS))
-	{
-		Generation *newest = read_generation(&scan);
-
-		current = table && newest->relid == table->relid && !newest->restricted &&
-				  equal(newest->columns, table->visible_columns);
-	}
-	scan_end(&scan);
-	return current;
+	if (newest == NULL || table == NULL || newest->relid != table->relid)
+		return newest == NULL && table == NULL;
+	if (table->backlog_pages > 0)
+		return list_difference(table->visible_columns, newest->columns) == NIL;
+	return !newest->restricted && equal(newest->columns, table->visible_columns);
 }
 
 void
@@ -161,19 +177,31 @@ generations_lock_for_writing(void)
 	writer_close(&writer);
 }
 
+/* While keys lag, the new generation also asks for the rights that the last one did. */
 void
 generation_begin(text *prefix, const TrackedTable *table, int64 revision)
 {
+	bool lags = table && table->backlog_pages > 0;
+	List *columns = table ? table->visible_columns : NIL;
 	Row row = {0};
+	StoreScan scan;
 
+	if (lags && begin_at_newest(&scan, prefix) &&
+		scan_oid(&scan, GENERATION_TABLE) == table->relid)
+	{
+		row = scan_row(&scan);
+		columns = list_union(scan_names(&scan, GENERATION_COLUMNS), columns);
+	}
 	row_set_pointer(&row, GENERATION_PREFIX, prefix);
 	row_set_int(&row, GENERATION_BEGAN, revision);
 	if (table)
 	{
 		row_set(&row, GENERATION_TABLE, ObjectIdGetDatum(table->relid));
-		row_set_names(&row, GENERATION_COLUMNS, table->visible_columns);
+		row_set_names(&row, GENERATION_COLUMNS, columns);
 	}
 	row_insert(GENERATIONS, &row);
+	if (lags)
+		scan_end(&scan);
 	store_announce_change(GENERATIONS);
 }
 

@@ -34,9 +34,12 @@ caller_acts_as(Oid role)
 static bool
 may_select_columns(Oid role, Oid relid, List *columns)
 {
+	Oid schema = get_rel_namespace(relid);
 	bool missing = false;
 	ListCell *cell;
 
+	if (!OidIsValid(schema) || schema_aclcheck(schema, role, ACL_USAGE) != ACLCHECK_OK)
+		return false;
 	if (pg_class_aclcheck_ext(relid, role, ACL_SELECT, &missing) == ACLCHECK_OK)
 		return true;
 	foreach(cell, columns)
@@ -55,10 +58,7 @@ may_select_columns(Oid role, Oid relid, List *columns)
 bool
 role_may_select(Oid role, Oid relid, List *columns)
 {
-	Oid schema = get_rel_namespace(relid);
-
-	return OidIsValid(schema) && may_select_columns(role, relid, columns) &&
-		   schema_aclcheck(schema, role, ACL_USAGE) == ACLCHECK_OK &&
+	return may_select_columns(role, relid, columns) &&
 		   check_enable_rls(relid, role, true) != RLS_ENABLED;
 }
 
@@ -119,7 +119,7 @@ add_selectors(List *roles, int cache, HeapTuple tuple, AttrNumber acl_column)
 	return roles;
 }
 
-/* The roles that were granted some of a table's keys, each once. */
+/* The roles that were granted some of a table's keys and still exist, each once. */
 static List *
 grantees_of(Oid relid)
 {
@@ -127,7 +127,13 @@ grantees_of(Oid relid)
 	ListCell *cell;
 
 	foreach(cell, grants_of_table(relid))
-		roles = lappend_oid(roles, ((PrefixGrant *) lfirst(cell))->role);
+	{
+		Oid role = ((PrefixGrant *) lfirst(cell))->role;
+
+		if (role == ACL_ID_PUBLIC ||
+			SearchSysCacheExists1(AUTHOID, ObjectIdGetDatum(role)))
+			roles = lappend_oid(roles, role);
+	}
 	list_sort(roles, list_oid_cmp);
 	list_deduplicate_oid(roles);
 	return roles;
@@ -180,4 +186,49 @@ generation_last_readers(const Generation *generation)
 			readers = lappend(readers, grant);
 	}
 	return readers;
+}
+
+/*
+ * Find a role that can read a table's keys, which show these columns, but cannot
+ * select one more.
+ */
+bool
+find_reader_without(Oid relid, List *columns, const char *column, Oid *role)
+{
+	List *wanted = list_make1(makeString(pstrdup(column)));
+	List *readers =
+		list_concat(roles_that_may_select(relid, columns), grantees_of(relid));
+	ListCell *cell;
+
+	if (role_may_select(ACL_ID_PUBLIC, relid, columns))
+		readers = lcons_oid(ACL_ID_PUBLIC, readers);
+	foreach(cell, readers)
+	{
+		*role = lfirst_oid(cell);
+		if (!may_select_columns(*role, relid, wanted))
+			return true;
+	}
+	return false;
+}
+
+/* Is some role that can read a table's keys as they will be shut out of a generation? */
+bool
+generation_shuts_out_reader(const Generation *generation, const TrackedTable *table)
+{
+	ListCell *cell;
+
+	foreach(cell, roles_that_may_select(table->relid, table->visible_columns))
+	{
+		if (!may_select_columns(lfirst_oid(cell), table->relid, generation->columns) ||
+			!role_saw_dropped_columns(lfirst_oid(cell), generation,
+									  generation->readers.selectors))
+			return true;
+	}
+	foreach(cell, grantees_of(table->relid))
+	{
+		if (!role_saw_dropped_columns(lfirst_oid(cell), generation,
+									  generation->readers.grantees))
+			return true;
+	}
+	return false;
 }

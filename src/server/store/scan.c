@@ -84,6 +84,7 @@ comparison(Oid type, StrategyNumber strategy)
 {
 	static const RegProcedure of_int8[] = {F_INT8LT, F_INT8LE, F_INT8EQ, F_INT8GE,
 										   F_INT8GT};
+	static const RegProcedure of_oid[] = {F_OIDLT, F_OIDLE, F_OIDEQ, F_OIDGE, F_OIDGT};
 	static const RegProcedure of_text[] = {F_TEXT_PATTERN_LT, F_TEXT_PATTERN_LE, F_TEXTEQ,
 										   F_TEXT_PATTERN_GE, F_TEXT_PATTERN_GT};
 	static const RegProcedure of_bytea[] = {F_BYTEALT, F_BYTEALE, F_BYTEAEQ, F_BYTEAGE,
@@ -92,10 +93,7 @@ comparison(Oid type, StrategyNumber strategy)
 	if (type == BYTEAOID)
 		return of_bytea[strategy - 1];
 	if (type == OIDOID)
-	{
-		Assert(strategy == BTEqualStrategyNumber);
-		return F_OIDEQ;
-	}
+		return of_oid[strategy - 1];
 	return (type == TEXTOID ? of_text : of_int8)[strategy - 1];
 }
 

@@ -55,6 +55,31 @@ table_leases_by(const TrackedTable *table, const char *column)
 	return table->lease_column && column && strcmp(table->lease_column, column) == 0;
 }
 
+/* The columns that show in a table's keys, values or leases, each once. */
+List *
+table_visible_columns(const TrackedTable *table)
+{
+	List *columns = list_union(table->columns, table->key_columns);
+
+	return table->lease_column
+			   ? list_append_unique(columns, makeString(table->lease_column))
+			   : columns;
+}
+
+static const char *const following_names[] = {
+	[FOLLOWS_SAFE] = "safe", [FOLLOWS_ALL] = "all"};
+
+static Following
+read_following(StoreScan *scan)
+{
+	if (scan_is_null(scan, TRACKED_FOLLOWS))
+		return FOLLOWS_NONE;
+	return strcmp(text_to_cstring(scan_text(scan, TRACKED_FOLLOWS)),
+				  following_names[FOLLOWS_ALL]) == 0
+			   ? FOLLOWS_ALL
+			   : FOLLOWS_SAFE;
+}
+
 static TrackedTable *
 read_table(StoreScan *scan)
 {
@@ -64,13 +89,13 @@ read_table(StoreScan *scan)
 	table->relid = scan_oid(scan, TRACKED_TABLE);
 	table->columns = scan_names(scan, TRACKED_COLUMNS);
 	table->key_columns = scan_names(scan, TRACKED_KEY);
-	table->visible_columns = list_union(table->columns, table->key_columns);
 	if (!scan_is_null(scan, TRACKED_LEASE))
-	{
 		table->lease_column = text_to_cstring(scan_text(scan, TRACKED_LEASE));
-		table->visible_columns =
-			list_append_unique(table->visible_columns, makeString(table->lease_column));
-	}
+	table->visible_columns = table_visible_columns(table);
+	table->follows = read_following(scan);
+	if (!scan_is_null(scan, TRACKED_EXCLUDED))
+		table->excluded = scan_names(scan, TRACKED_EXCLUDED);
+	table->backlog_pages = scan_int(scan, TRACKED_BACKLOG_PAGES);
 	return table;
 }
 
@@ -85,6 +110,11 @@ form_row(const TrackedTable *table)
 	row_set_names(&row, TRACKED_KEY, table->key_columns);
 	if (table->lease_column)
 		row_set_pointer(&row, TRACKED_LEASE, cstring_to_text(table->lease_column));
+	if (table->follows != FOLLOWS_NONE)
+		row_set_pointer(&row, TRACKED_FOLLOWS,
+						cstring_to_text(following_names[table->follows]));
+	if (table->excluded != NIL)
+		row_set_names(&row, TRACKED_EXCLUDED, table->excluded);
 	return row;
 }
 
@@ -248,11 +278,29 @@ tracked_replace(Oid relid, const TrackedTable *table)
 	{
 		Row row = form_row(table);
 
+		row_set_int(&row, TRACKED_BACKLOG_PAGES, scan_int(&scan, TRACKED_BACKLOG_PAGES));
 		scan_update(&scan, &row);
 		arguments_write(&row);
 	}
 	else
 		scan_delete(&scan);
+	scan_end(&scan);
+	store_announce_change(TRACKED_TABLES);
+}
+
+/* Only this changes that field.  A reaper may call it with just a writer's lock. */
+void
+tracked_set_backlog(Oid relid, int64 pages)
+{
+	StoreScan scan;
+
+	if (begin_at(&scan, TRACKED_BY_TABLE, ObjectIdGetDatum(relid), RowExclusiveLock))
+	{
+		Row row = scan_row(&scan);
+
+		row_set_int(&row, TRACKED_BACKLOG_PAGES, pages);
+		scan_update(&scan, &row);
+	}
 	scan_end(&scan);
 	store_announce_change(TRACKED_TABLES);
 }

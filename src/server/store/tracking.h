@@ -5,9 +5,17 @@
 #ifndef ETCDWATCH_STORE_TRACKING_H
 #define ETCDWATCH_STORE_TRACKING_H
 
+#include "store/backlog.h"
 #include "store/scan.h"
 
 /* tracked.c.  Lists of columns hold String nodes. */
+typedef enum Following
+{
+	FOLLOWS_NONE, /* the values have a fixed list of columns */
+	FOLLOWS_SAFE, /* a new column joins if every reader of the keys may select it */
+	FOLLOWS_ALL
+} Following;
+
 typedef struct TrackedTable
 {
 	Prefixed at;
@@ -16,6 +24,9 @@ typedef struct TrackedTable
 	List *key_columns;
 	char *lease_column;
 	List *visible_columns; /* all of these together; filled in when read */
+	Following follows;
+	List *excluded;		 /* need not exist */
+	int64 backlog_pages; /* how many there were to follow; zero unless the keys lag */
 } TrackedTable;
 
 extern TrackedTable *tracked_by_oid(Oid relid);
@@ -29,6 +40,8 @@ extern List *tracked_cached(void);
 extern uint64 tracked_version(void);
 extern bool tracked_try_insert(const TrackedTable *table);
 extern void tracked_replace(Oid relid, const TrackedTable *table);
+extern void tracked_set_backlog(Oid relid, int64 pages);
+extern List *table_visible_columns(const TrackedTable *table);
 extern bool table_leases_by(const TrackedTable *table, const char *column);
 extern List *names_from_array(Datum array);
 extern List *names_rename(List *names, const char *from, const char *to);
@@ -56,6 +69,7 @@ typedef struct Generation
 } Generation;
 
 extern List *generations_cached(void);
+extern Generation *generation_newest(text *prefix);
 extern bool generation_is_current(text *prefix, const TrackedTable *table);
 extern void generation_begin(text *prefix, const TrackedTable *table, int64 revision);
 extern void generations_lock_for_writing(void);
@@ -86,6 +100,9 @@ extern bool role_may_select(Oid role, Oid relid, List *columns);
 extern bool role_saw_dropped_columns(Oid role, const Generation *generation,
 									 List *readers);
 extern List *generation_last_readers(const Generation *generation);
+extern bool find_reader_without(Oid relid, List *columns, const char *column, Oid *role);
+extern bool generation_shuts_out_reader(const Generation *generation,
+										const TrackedTable *table);
 extern ColumnReaders column_readers(Oid relid, AttrNumber column);
 
 /* rights.c */

@@ -6,6 +6,7 @@
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "access/table.h"
 #include "catalog/partition.h"
 #include "catalog/pg_type.h"
@@ -240,6 +241,25 @@ column_value(Layout *layout, const Column *column, TupleTableSlot *row, bool *is
 	return ExecEvalExpr(column->generator, layout->generating, isnull);
 }
 
+/* The bytes of a row's tracked columns that vary in size, without detoasting them. */
+int64
+layout_row_size(const Layout *layout, TupleTableSlot *row)
+{
+	int64 size = 0;
+	ListCell *cell;
+
+	slot_getallattrs(row);
+	foreach(cell, layout->value)
+	{
+		int i = ((Column *) lfirst(cell))->number - 1;
+
+		if (!row->tts_isnull[i] &&
+			TupleDescAttr(row->tts_tupleDescriptor, i)->attlen == -1)
+			size += (int64) toast_raw_datum_size(row->tts_values[i]);
+	}
+	return size;
+}
+
 /* The value holds until the current nesting level of settings ends. */
 void
 setting_pin(const char *name, const char *value)
@@ -380,10 +400,17 @@ write_key(Layout *layout, TupleTableSlot *row, StringInfo out)
 	}
 }
 
+/* The key may be too long. */
+text *
+encode_any_key(Layout *layout, TupleTableSlot *row)
+{
+	return encode(layout, row, write_key);
+}
+
 text *
 encode_key(Layout *layout, TupleTableSlot *row)
 {
-	text *key = encode(layout, row, write_key);
+	text *key = encode_any_key(layout, row);
 
 	key_check_size(text_size(key));
 	return key;

@@ -45,17 +45,6 @@ table_members(Oid relid, LOCKMODE mode)
 	return members;
 }
 
-/* The columns that show in a table's keys, values or leases, each once. */
-List *
-table_visible_columns(const TrackedTable *table)
-{
-	List *columns = list_union(table->columns, table->key_columns);
-
-	return table->lease_column
-			   ? list_append_unique(columns, makeString(table->lease_column))
-			   : columns;
-}
-
 /* As SQL would name it, whatever the search path. */
 char *
 table_qualified_name(Oid relid)

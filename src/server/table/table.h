@@ -12,7 +12,6 @@
 
 /* shape.c */
 extern List *table_members(Oid relid, LOCKMODE mode);
-extern List *table_visible_columns(const TrackedTable *table);
 extern char *table_qualified_name(Oid relid);
 extern List *table_all_columns(Relation rel);
 extern List *table_primary_key(Relation rel);
@@ -23,6 +22,11 @@ extern const char *shape_column_problem(Oid relid, AttrNumber column);
 extern List *shape_problems(const TrackedTable *table, bool *can_encode);
 extern const char *shape_key_using_type(const TrackedTable *table, Oid type);
 extern List *shape_users_of_type(Oid type);
+
+/* columns.c */
+extern List *columns_left_out(const TrackedTable *table);
+extern bool columns_admit(TrackedTable *table, char *column);
+extern void columns_rename(TrackedTable *table, char *from, char *to);
 
 /* temporary.c */
 extern bool hangs_on_temporary(Oid relid, AttrNumber column);
@@ -63,6 +67,8 @@ typedef struct Layout Layout;
 extern Layout *layout_for(Relation rel);
 extern Layout *layout_make(Relation rel, TrackedTable *table);
 extern const TrackedTable *layout_table(const Layout *layout);
+extern int64 layout_row_size(const Layout *layout, TupleTableSlot *row);
+extern text *encode_any_key(Layout *layout, TupleTableSlot *row);
 extern text *encode_key(Layout *layout, TupleTableSlot *row);
 extern text *encode_value(Layout *layout, TupleTableSlot *row);
 extern int64 encode_lease(Layout *layout, TupleTableSlot *row);

@@ -1,6 +1,7 @@
 /*
  * reaper.c
- *	  A process that ends expired leases which have table rows or many keys.
+ *	  A process that ends expired leases which have table rows or many keys, and
+ *	  brings large tables' keys up to date.
  *
  * That can take long, and it runs users' triggers.  So it happens apart from the
  * database's worker, in processes that the launcher starts as lanes need them.
@@ -83,15 +84,21 @@ serve(Space *space)
 
 	while (reaper_may_stay(space))
 	{
+		bool worked;
 		int64 next;
+		int64 backlog;
 
 		worker_handle_signals();
+		MemoryContextSwitchTo(per_turn);
 		next = lane_take(space, turn);
 		if (turn->count > 0)
 		{
 			reaper_begin_turn(space);
-			MemoryContextSwitchTo(per_turn);
 			turn_run(space, turn);
+		}
+		worked = turn->count > 0 || backlog_run(space);
+		if (worked)
+		{
 			MemoryContextReset(per_turn);
 			idle_end = clock_after(IDLE_LIMIT);
 			if (clock_now() > slice_end && worker_should_yield())
@@ -99,6 +106,8 @@ serve(Space *space)
 			continue;
 		}
 
+		backlog = backlogs_due(space);
+		next = Min(next, backlog);
 		(void) pgstat_report_stat(next == NEVER);
 		if (clock_now() >= idle_end || worker_should_yield())
 			return;

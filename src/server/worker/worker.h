@@ -47,6 +47,7 @@ extern int64 settle_job(Space *space);
 extern int64 retention_job(Space *space);
 extern int64 reserve_job(Space *space);
 extern int64 reclaim_job(Space *space);
+extern int64 backlog_job(Space *space);
 
 /* expiry.c */
 #define REASON_LOCKED "a key or row is locked by an open transaction"
@@ -59,6 +60,9 @@ extern int64 reclaim_job(Space *space);
 extern bool expiry_strip(Space *space, const LeaseTerms *terms, const char *reason,
 						 int most);
 extern int64 expiry_retry_pause(const DueLease *due);
+
+/* backlog.c */
+extern bool backlog_run(Space *space);
 
 /* owners.c */
 extern void owners_notice(ObjectAccessType access, Oid class, Oid object);
