@@ -1,0 +1,215 @@
+"""What a comparison with etcd cannot show: waiting, limits, and life beside SQL."""
+
+from cases import ask, connect, metric, run, same, sql, wait_until
+from etcd_api import Server, describe, prefix, refusal
+
+gateway = Server(ask("gateway"))
+other = Server(ask("other gateway"))
+
+TOO_LARGE = ("INVALID_ARGUMENT", "etcdserver: request is too large")
+TOO_MANY = ("INVALID_ARGUMENT", "etcdserver: too many operations in txn request")
+
+
+def waiting(point):
+    return sql("SELECT count(*) FROM inject.waiting(%s)", point) > 0
+
+
+def contenders(name):
+    return gateway.call("KV.Range", **prefix(name + b"/")).count
+
+
+def test_writes_that_arrive_together_share_a_commit_but_not_a_revision():
+    batches = metric(gateway, "etcdwatch_gateway_write_batches_total")
+    sql("SELECT inject.attach('commit-numbered', 'wait')")
+    first = gateway.begin("KV.Put", key=b"/together")
+    wait_until(lambda: waiting("commit-numbered"))
+    calls = [gateway.begin("KV.Put", key=b"/together/%d" % (n % 40)) for n in range(50)]
+    received = lambda: metric(
+        gateway, "etcdwatch_gateway_pending_requests"
+    )  # noqa: E731
+    wait_until(lambda: received() >= 51)
+    sql("SELECT inject.detach('commit-numbered')")
+    first.result()
+
+    revisions = [call.result().header.revision for call in calls]
+    same(metric(gateway, "etcdwatch_gateway_write_batches_total") - batches, 2)
+    same(len(set(revisions)), 50)
+    for n, revision in enumerate(revisions):
+        kvs = other.call(
+            "KV.Range", key=b"/together/%d" % (n % 40), revision=revision
+        ).kvs
+        same(kvs[0].mod_revision, revision)
+
+
+def test_a_keep_alive_does_not_wait_behind_a_write():
+    lease = gateway.grant(60)
+    sql("SELECT inject.attach('commit-numbered', 'wait')")
+    put = gateway.begin("KV.Put", key=b"/stalled", lease=lease)
+    wait_until(lambda: waiting("commit-numbered"))
+    try:
+        stream = gateway.stream("Lease.LeaseKeepAlive")
+        same((stream.send(ID=lease).next().TTL, stream.send(ID=5).next().TTL), (60, 0))
+        same(list(stream.half_close().responses), [])
+    finally:
+        sql("SELECT inject.detach('commit-numbered')")
+    put.result()
+
+
+def test_an_open_transaction_holds_up_only_the_write_of_its_key():
+    with connect() as session, session.transaction():
+        session.execute("SELECT etcdwatch.put('/held', 'sql')")
+        blocked = gateway.begin("KV.Put", key=b"/held", value=b"etcd", prev_kv=True)
+        wait_until(lambda: sql("SELECT count(*) FROM pg_locks WHERE NOT granted"))
+        gateway.put(b"/free")
+        same(blocked.done(), False)
+    same(blocked.result().prev_kv.value, b"sql")
+
+
+def test_a_write_is_flushed_although_the_server_does_not_wait():
+    same(sql("SHOW synchronous_commit"), "off")
+    gateway.put(b"/durable", b"kept")
+    ask("crash")
+    same(gateway.values(key=b"/durable"), [b"kept"])
+
+
+def test_tracked_rows_and_held_locks_can_be_read_and_watched_but_not_written():
+    sql("CREATE TABLE hosts (name text PRIMARY KEY); SELECT etcdwatch.track('hosts')")
+    watch = gateway.watch(**prefix(b"/public/hosts/"))
+    sql("INSERT INTO hosts VALUES ('a')")
+    sql("SELECT etcdwatch.try_lock('/lock', etcdwatch.lease_grant('600'), 'me')")
+    same(watch.keys(1), [b"/public/hosts/a"])
+    same(gateway.values(key=b"/public/hosts/a"), [b'{"name": "a"}'])
+    same(gateway.values(key=b"/lock"), [b"me"])
+    for key, word in ((b"/public/hosts/a", "table"), (b"/lock", "lock")):
+        for method in ("KV.Put", "KV.DeleteRange"):
+            code, text = refusal(gateway.call, method, key=key)
+            assert code == "FAILED_PRECONDITION" and word in text, (code, text)
+
+
+def test_limits_on_keys_and_values():
+    longest = b"k" * 2000
+    watch = gateway.watch(key=longest, range_end=longest + b"\0" * 5000)
+    gateway.put(longest, b"v" * 1_500_000)
+    same(watch.keys(1), [longest])
+    same(refusal(gateway.put, longest + b"k"), TOO_LARGE)
+    same(refusal(gateway.put, b"k", b"v" * 1_600_000), TOO_LARGE)
+    same(gateway.values(key=longest + b"\0", range_end=b"l"), [])
+
+
+def test_limits_on_a_txn():
+    def txn(encoded):
+        return gateway.channel.unary_unary(describe("KV.Txn")[0])(encoded)
+
+    def field(tag, body):
+        size, length = len(body), b""
+        while size > 127:
+            size, length = size >> 7, length + bytes([size & 127 | 128])
+        return bytes([tag]) + length + bytes([size]) + body
+
+    def nest(encoded, depth):
+        for _ in range(depth):
+            encoded = field(0x12, field(0x22, encoded))
+        return encoded
+
+    gets = [{"request_range": {"key": b"k"}}] * 128
+    same(len(gateway.call("KV.Txn", success=gets).responses), 128)
+    same(refusal(gateway.call, "KV.Txn", failure=gets + gets[:1]), TOO_MANY)
+    nested = [{"request_txn": {"success": gets}}]
+    same(refusal(gateway.call, "KV.Txn", success=nested), TOO_MANY)
+    txn(nest(b"", 127))
+    same(refusal(txn, nest(b"", 5000)), TOO_MANY)
+    same(refusal(txn, nest(b"\x0a\0" * 500_000, 1)), TOO_MANY)
+    same(refusal(txn, nest(b"\xff", 2))[0], "INTERNAL")
+
+
+def test_a_lease_expires_and_its_ttl_is_clamped():
+    lease = gateway.call("Lease.LeaseGrant", TTL=9 * 10**9)
+    same((lease.TTL, gateway.call("Lease.LeaseGrant", TTL=-1).TTL), (3650 * 86400, 2))
+    lease = gateway.grant(600)
+    gateway.put(b"/mortal", lease=lease)
+    watch = gateway.watch(key=b"/mortal")
+    sql("SELECT inject.advance_clock('601 s')")
+    same(watch.events(1)[0].type, 1)
+    same(gateway.call("Lease.LeaseTimeToLive", ID=lease).TTL, -1)
+
+
+def test_a_lock_goes_to_its_contenders_in_order():
+    held = gateway.call("Lock.Lock", name=b"/m")
+    calls = []
+    for server in (other, gateway, other):
+        calls.append(server.begin("Lock.Lock", name=b"/m", lease=gateway.grant()))
+        wait_until(lambda: contenders(b"/m") == 1 + len(calls))
+
+    calls.pop(1).cancel()
+    wait_until(lambda: contenders(b"/m") == 3)
+    while calls:
+        same([call.done() for call in calls], [False] * len(calls))
+        gateway.call("Lock.Unlock", key=held.key)
+        held = calls.pop(0).result()
+
+
+def test_a_contender_whose_lease_has_ended_does_not_win():
+    held = gateway.call("Lock.Lock", name=b"/n")
+    lease = gateway.grant()
+    call = gateway.begin("Lock.Lock", name=b"/n", lease=lease)
+    wait_until(lambda: contenders(b"/n") == 2)
+    gateway.call("Lease.LeaseRevoke", ID=lease)
+    gateway.call("Lock.Unlock", key=held.key)
+    same(refusal(call.result), ("UNKNOWN", "mutex: session is expired"))
+
+
+def test_an_election_is_observed():
+    def campaign(server, lease, value):
+        return server.begin("Election.Campaign", name=b"/e", lease=lease, value=value)
+
+    observer = other.stream("Election.Observe").send(name=b"/e").half_close()
+    lease = gateway.grant()
+    first = campaign(gateway, lease, b"one").result().leader
+    same(observer.next().kv.value, b"one")
+    second = campaign(other, other.grant(), b"two")
+    wait_until(lambda: contenders(b"/e") == 2)
+
+    gateway.call("Election.Proclaim", leader=first, value=b"uno")
+    same(campaign(gateway, lease, b"eins").result().leader, first)
+    same([observer.next().kv.value for _ in range(2)], [b"uno", b"eins"])
+    same(second.done(), False)
+    gateway.call("Election.Resign", leader=first)
+    same(observer.next().kv.key, second.result().leader.key)
+    same(gateway.call("Election.Leader", name=b"/e").kv.value, b"two")
+    stale = refusal(gateway.call, "Election.Proclaim", leader=first)
+    same(stale, ("UNKNOWN", "election: not leader"))
+
+
+def test_both_gateways_show_one_member():
+    first, second = (s.call("Maintenance.Status") for s in (gateway, other))
+    member = other.call("Cluster.MemberList").members[0]
+    same(first.header.cluster_id, second.header.cluster_id)
+    same({first.leader, first.header.member_id, second.leader}, {member.ID})
+    assert 0 < member.ID < 2**53
+
+
+def test_health_and_what_is_not_served():
+    same(gateway.call("Health.Check").status, 1)
+    same(refusal(gateway.call, "Health.Check", service="x")[0], "NOT_FOUND")
+    code, text = refusal(gateway.call, "Maintenance.Snapshot")
+    assert code == "UNIMPLEMENTED" and "pg_dump" in text
+    off = ("FAILED_PRECONDITION", "etcdserver: authentication is not enabled")
+    same(refusal(gateway.call, "Auth.Authenticate", name="a", password="b"), off)
+    same(metric(gateway, "etcdwatch_revision"), sql("SELECT etcdwatch.revision()"))
+
+
+def test_sigterm_finishes_the_write_in_progress():
+    watch = other.watch(key=b"/last")
+    sql("SELECT inject.attach('commit-numbered', 'wait')")
+    put = other.begin("KV.Put", key=b"/last", value=b"done")
+    wait_until(lambda: waiting("commit-numbered"))
+    ask("signal the other gateway")
+    same(refusal(watch.next), ("UNAVAILABLE", "etcdserver: server stopped"))
+    sql("SELECT inject.detach('commit-numbered')")
+    same(
+        put.result().header.revision,
+        gateway.call("KV.Range", key=b"/last").kvs[0].mod_revision,
+    )
+
+
+run(globals())
