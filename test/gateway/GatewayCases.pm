@@ -50,7 +50,12 @@ sub address_of
 sub wait_for_gateways
 {
 	my @gateways = @_;
-	return wait_until('the gateways', sub { @gateways == grep { $_->is_up } @gateways });
+	return wait_until(
+		'the gateways',
+		sub {
+			@gateways == grep { $_->is_up } @gateways;
+		}
+	);
 }
 
 # Returns the address of a new etcd, which stops with the test.
@@ -58,10 +63,15 @@ sub start_etcd
 {
 	my ($client, $peer) = map { '127.0.0.1:' . PostgreSQL::Test::Cluster::get_free_port() } 1, 2;
 	my @command = (
-		'etcd', '--data-dir=' . PostgreSQL::Test::Utils::tempdir() . '/etcd',
-		"--listen-client-urls=http://$client", "--advertise-client-urls=http://$client",
-		"--listen-peer-urls=http://$peer", "--initial-advertise-peer-urls=http://$peer",
-		"--initial-cluster=default=http://$peer", '--unsafe-no-fsync');
+		'etcd',
+		'--data-dir=' . PostgreSQL::Test::Utils::tempdir() . '/etcd',
+		"--listen-client-urls=http://$client",
+		"--advertise-client-urls=http://$client",
+		"--listen-peer-urls=http://$peer",
+		"--initial-advertise-peer-urls=http://$peer",
+		"--initial-cluster=default=http://$peer",
+		'--unsafe-no-fsync'
+	);
 
 	push @etcds, IPC::Run::start(\@command, '&>', "$PostgreSQL::Test::Utils::log_path/etcd.log");
 	wait_until('etcd',

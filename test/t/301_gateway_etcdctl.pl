@@ -38,11 +38,14 @@ sub background
 
 sub ctl_background { my @arguments = @_; return background($gateway->etcdctl_command(@arguments)) }
 sub revision { return decode_json(ctl(qw(get x -w json)))->{header}{revision} }
+
 sub await_keys
 {
 	my ($prefix, $count) = @_;
-	return wait_until("$count keys",
-		sub { (decode_json(ctl('get', '--prefix', $prefix, qw(-w json)))->{count} // 0) == $count });
+	return wait_until(
+		"$count keys",
+		sub { (decode_json(ctl('get', '--prefix', $prefix, qw(-w json)))->{count} // 0) == $count }
+	);
 }
 
 is(ctl(qw(put /k/a 1)), 'OK', 'put');
@@ -58,7 +61,8 @@ is(ctl(qw(del /k/b /k/d --prev-kv)), '2 /k/b 0 /k/c 3', 'del');
 
 my ($await, $stop) = ctl_background('watch', '/k/a', "--rev=$first", '--prev-kv');
 ctl(qw(del /k/a));
-is($await->(qr{DELETE\n/k/a\n2\n/k/a\n}), 'PUT /k/a 1 PUT /k/a 1 /k/a 2 DELETE /k/a 2 /k/a', 'watch');
+is($await->(qr{DELETE\n/k/a\n2\n/k/a\n}),
+	'PUT /k/a 1 PUT /k/a 1 /k/a 2 DELETE /k/a 2 /k/a', 'watch');
 $stop->();
 
 my $head = revision();
@@ -69,8 +73,11 @@ like(ctl('watch', '/k/a', "--rev=$first"), qr/has been compacted/, 'watch before
 my ($lease) = ctl(qw(lease grant 600)) =~ /lease (\w+) granted with TTL\(600s\)/;
 ctl('put', '/leased', 'v', "--lease=$lease");
 is(ctl(qw(put /leased w --ignore-lease)), 'OK', 'put --ignore-lease');
-like(ctl(qw(lease timetolive --keys), $lease),
-	qr{TTL\(600s\), remaining\(\d+s\), attached keys\(\[/leased\]\)}, 'lease timetolive');
+like(
+	ctl(qw(lease timetolive --keys), $lease),
+	qr{TTL\(600s\), remaining\(\d+s\), attached keys\(\[/leased\]\)},
+	'lease timetolive'
+);
 is(ctl(qw(lease keep-alive --once), $lease), "lease $lease keepalived with TTL(600)", 'keep-alive');
 is(ctl(qw(lease list)), "found 1 leases $lease", 'lease list');
 is(ctl(qw(lease revoke), $lease), "lease $lease revoked", 'lease revoke');

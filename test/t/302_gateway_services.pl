@@ -16,7 +16,8 @@ run_cases(
 	gateway => address_of($gateway),
 	'other gateway' => address_of($other),
 	crash => sub { $node->stop('immediate'); $node->start; wait_for_gateways($gateway, $other) },
-	'signal the other gateway' => sub { kill 'TERM', $other->pid });
+	'signal the other gateway' => sub { kill 'TERM', $other->pid }
+);
 is($other->stop(0), 0, 'a gateway that was told to stop exits cleanly');
 
 $node->safe_psql('postgres',
@@ -28,7 +29,8 @@ for my $case ([ latin => qr/encoding UTF8/ ], [ bare => qr/CREATE EXTENSION etcd
 	my $unready = start_gateway($node, dbname => $node->connstr($database), unready => 1);
 
 	wait_until('a reason', sub { $unready->log =~ /not ready/ });
-	like($unready->get('/readyz')->{content}, $reason, "the gateway says why $database will not do");
+	like($unready->get('/readyz')->{content}, $reason,
+		"the gateway says why $database will not do");
 }
 
 done_testing();

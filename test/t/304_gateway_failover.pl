@@ -20,10 +20,13 @@ my $gateway = start_gateway(
 	$primary,
 	dbname => sprintf(
 		'host=%s,%s port=%d,%d dbname=postgres',
-		$primary->host, $standby->host, $primary->port, $standby->port));
+		$primary->host, $standby->host, $primary->port, $standby->port
+	)
+);
 
 run_cases(
-	'failover', $primary,
+	'failover',
+	$primary,
 	gateway => address_of($gateway),
 	restart => sub { $primary->restart },
 	crash => sub { $primary->stop('immediate'); $primary->start },
@@ -33,9 +36,11 @@ run_cases(
 		$primary->wait_for_catchup($standby, 'replay', $primary->lsn('flush'));
 		$standby->stop;
 	},
-	'crash the primary and start the standby' => sub { $primary->stop('immediate'); $standby->start },
+	'crash the primary and start the standby' =>
+	  sub { $primary->stop('immediate'); $standby->start },
 	promote => sub { $standby->promote },
-	'restart the new primary' => sub { $standby->restart });
+	'restart the new primary' => sub { $standby->restart }
+);
 like($gateway->log, qr/former primary/, 'the log says why a server was passed over');
 
 done_testing();

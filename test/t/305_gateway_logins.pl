@@ -17,7 +17,8 @@ $node->safe_psql('postgres', <<~'SQL');
 	SELECT etcdwatch.grant_prefix('gateway', '', 'write');
 	SQL
 unlink $node->data_dir . '/pg_hba.conf';
-$node->append_conf('pg_hba.conf', "local all $superuser,trusted trust\nlocal all all scram-sha-256");
+$node->append_conf('pg_hba.conf',
+	"local all $superuser,trusted trust\nlocal all all scram-sha-256");
 $node->restart;
 
 my $folder = PostgreSQL::Test::Utils::tempdir();
@@ -31,7 +32,8 @@ sub issue
 		"/CN=$name", '-keyout', "$folder/$name.key", '-out', "$folder/$name.crt", @options);
 }
 issue('ca');
-issue($_, '-CA', "$folder/ca.crt", '-CAkey', "$folder/ca.key", qw(-addext subjectAltName=IP:127.0.0.1))
+issue($_, '-CA', "$folder/ca.crt", '-CAkey', "$folder/ca.key",
+	qw(-addext subjectAltName=IP:127.0.0.1))
   for qw(server alice none);
 
 sub with_logins
@@ -42,18 +44,23 @@ sub with_logins
 		$node,
 		scheme => $scheme,
 		dbname => $node->connstr('postgres') . " user=gateway password='secret of gateway'",
-		args => [ '--logins', '--log-level=debug', @options ]);
+		args => [ '--logins', '--log-level=debug', @options ]
+	);
 }
 my $gateway = with_logins('http');
-my $secure = with_logins('https', "--cert-file=$folder/server.crt",
-	"--key-file=$folder/server.key", "--trusted-ca-file=$folder/ca.crt", '--client-cert-auth');
+my $secure = with_logins(
+	'https', "--cert-file=$folder/server.crt",
+	"--key-file=$folder/server.key", "--trusted-ca-file=$folder/ca.crt",
+	'--client-cert-auth'
+);
 
 run_cases(
 	'logins', $node,
 	gateway => address_of($gateway),
 	'gateway with TLS' => address_of($secure),
 	'gateway with short tokens' => address_of(with_logins('http', '--auth-token-ttl=200ms')),
-	certificates => sub { $folder });
+	certificates => sub { $folder }
+);
 
 is(($gateway->etcdctl('--user=alice:secret of alice', 'get', '/alice/a'))[1],
 	"/alice/a\nv\n", 'etcdctl logs in');
