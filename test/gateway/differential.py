@@ -362,7 +362,7 @@ class Comparison:
             self.call("KV.Compact", {"revision": revision})
 
     def finish_watchers(self, watchers):
-        """Gives each watcher a last put and a last delete, and compares all that it got."""
+        """Gives each watcher a last put and a last delete, and compares its events."""
         puts = [{"request_put": {"key": key}} for key in KEYS]
         self.call("KV.Txn", {"success": puts})
         self.call("KV.DeleteRange", EVERYTHING)

@@ -24,10 +24,7 @@ def test_writes_that_arrive_together_share_a_commit_but_not_a_revision():
     first = gateway.begin("KV.Put", key=b"/together")
     wait_until(lambda: waiting("commit-numbered"))
     calls = [gateway.begin("KV.Put", key=b"/together/%d" % (n % 40)) for n in range(50)]
-    received = lambda: metric(
-        gateway, "etcdwatch_gateway_pending_requests"
-    )  # noqa: E731
-    wait_until(lambda: received() >= 51)
+    wait_until(lambda: metric(gateway, "etcdwatch_gateway_pending_requests") >= 51)
     sql("SELECT inject.detach('commit-numbered')")
     first.result()
 

@@ -93,7 +93,8 @@ def test_a_large_revision_comes_whole_or_in_fragments():
         gateway.watch(**prefix(b"/big/"), fragment=f) for f in (False, True)
     )
     sql(
-        "SELECT count(etcdwatch.put('/big/' || n, repeat('v', 3000))) FROM generate_series(1, 1500) n"
+        "SELECT count(etcdwatch.put('/big/' || n, repeat('v', 3000)))"
+        " FROM generate_series(1, 1500) n"
     )
     events = list(whole.next().events)
     fragments = [pieces.next() for _ in range(3)]
@@ -181,9 +182,8 @@ def test_watchers_that_come_and_go_beside_a_writer_miss_nothing():
 
 
 def test_a_plain_role_watches_on_both_sides_of_a_table_that_it_may_not_read():
-    sql(
-        "CREATE TABLE secret (id int PRIMARY KEY); SELECT etcdwatch.track('secret', '/r/5x/')"
-    )
+    sql("CREATE TABLE secret (id int PRIMARY KEY)")
+    sql("SELECT etcdwatch.track('secret', '/r/5x/')")
     stream = plain.stream("Watch.Watch")
     refused = stream.create(**prefix(b"/r/"))
     same(

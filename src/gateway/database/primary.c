@@ -31,7 +31,8 @@ static const char examine[] =
 	" EXISTS (SELECT FROM pg_proc WHERE proname = 'batch_bytes'),"
 	" system_identifier # (SELECT oid::int8 << 20 FROM pg_database"
 	"  WHERE datname = current_database()),"
-	" ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::int8 "
+	" ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::int8,"
+	" set_config('statement_timeout', '3s', false) "
 	"FROM pg_control_system()";
 
 static const char heartbeat[] = "SELECT etcdwatch.revision()";
@@ -184,9 +185,13 @@ on_opened(void *owner)
 static void
 on_answered(void *owner, const PGresult *result)
 {
-	const Backend *sentinel = owner;
+	Backend *sentinel = owner;
+	const char *sqlstate = result_sqlstate(result);
 
-	if (*result_sqlstate(result) != '\0')
+	/* A stalled commit can hold the revision up, but leases must still be renewed. */
+	if (strcmp(sqlstate, "57014") == 0 || strcmp(sqlstate, "55P03") == 0)
+		backend_run(sentinel, sentinel->sql);
+	else if (*sqlstate != '\0')
 		reject(result_message(result));
 	else if (sentinel->sql == examine)
 		judge_examination(result);

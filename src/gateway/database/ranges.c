@@ -17,6 +17,9 @@
  */
 #define MAX_BOUND_BYTES 2001
 
+/* The range of one key ends a byte later. */
+#define MAX_RANGE_BYTES (MAX_BOUND_BYTES + 1)
+
 int
 bound_compare(PackedBytes a, PackedBytes b)
 {
@@ -56,8 +59,8 @@ range_of_span(PackedSpan span)
 KeyRange
 range_copy(const KeyRange *range)
 {
-	return (KeyRange){copy_bound(range->low, SIZE_MAX),
-					  copy_bound(range->high, SIZE_MAX)};
+	return (KeyRange){copy_bound(range->low, MAX_RANGE_BYTES),
+					  copy_bound(range->high, MAX_RANGE_BYTES)};
 }
 
 void
@@ -180,7 +183,7 @@ cover_add(Cover *cover, const KeyRange *range)
 		if (bound_compare(range->high, last->high) > 0)
 		{
 			free((char *) last->high.data);
-			last->high = copy_bound(range->high, SIZE_MAX);
+			last->high = copy_bound(range->high, MAX_RANGE_BYTES);
 		}
 		return;
 	}
@@ -207,7 +210,7 @@ common_length(PackedBytes a, PackedBytes b)
 static size_t
 longest_cut(const Cover *cover, size_t most)
 {
-	size_t gaps[MAX_BOUND_BYTES + 2] = {0};
+	size_t gaps[MAX_RANGE_BYTES + 1] = {0};
 	size_t left = 1;
 	size_t length = 0;
 
@@ -247,7 +250,7 @@ cover_coarsen(Cover *cover, size_t most)
 	for (size_t i = 0; i < cover->count; i++)
 	{
 		KeyRange range = cover->ranges[i];
-		char end[MAX_BOUND_BYTES + 1];
+		char end[MAX_RANGE_BYTES];
 
 		range.low.length = MIN(range.low.length, length);
 		if (range.high.length > length)

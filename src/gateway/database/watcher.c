@@ -116,12 +116,14 @@ watcher_offer(Watcher *watcher, Delivery delivery)
 static void
 free_removed(Feed *feed)
 {
-	Watcher *watcher;
+	Watcher *next = TAILQ_FIRST(&feed->watchers[WATCHER_REMOVED]);
 
-	while ((watcher = TAILQ_FIRST(&feed->watchers[WATCHER_REMOVED])) != NULL)
+	while (next != NULL)
 	{
+		Watcher *watcher = next;
 		Interest *interest = watcher->interest;
 
+		next = TAILQ_NEXT(watcher, in_state);
 		unlink_state(watcher);
 		TAILQ_REMOVE(&interest->watchers, watcher, in_interest);
 		free(watcher);

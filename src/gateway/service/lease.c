@@ -143,8 +143,11 @@ on_ended(Call *call)
 {
 	KeepAlive *stream = call->state;
 
-	while (!LIST_EMPTY(&stream->renewals))
-		free_renewal(LIST_FIRST(&stream->renewals));
+	for (Renewal *each = LIST_FIRST(&stream->renewals), *next; each; each = next)
+	{
+		next = LIST_NEXT(each, link);
+		free_renewal(each);
+	}
 	free(stream);
 }
 

@@ -225,7 +225,8 @@ take_step(WatchStream *stream, WatchStep *step, bool is_new)
 		watch_send_canceled(stream, step->id, NULL, 0);
 		return true;
 	}
-	else if (step->refusal != NULL || (step->id != 0 && watch != NULL))
+	else if (step->refusal != NULL || step->id == NO_WATCH_ID ||
+			 (step->id != 0 && watch != NULL))
 	{
 		watch_send_canceled(stream, NO_WATCH_ID,
 							step->refusal != NULL
@@ -244,10 +245,11 @@ static void
 take_steps(WatchStream *stream, const WatchStep *newest)
 {
 	bool any_ended = false;
-	WatchStep *step;
+	WatchStep *next;
 
-	while ((step = TAILQ_FIRST(&stream->steps)) != NULL && step->job == NULL)
+	for (WatchStep *step = TAILQ_FIRST(&stream->steps); step && !step->job; step = next)
 	{
+		next = TAILQ_NEXT(step, link);
 		any_ended |= take_step(stream, step, step == newest);
 		free_step(step);
 	}
@@ -330,8 +332,11 @@ on_ended(Call *call)
 {
 	WatchStream *stream = call->state;
 
-	while (!TAILQ_EMPTY(&stream->steps))
-		free_step(TAILQ_FIRST(&stream->steps));
+	for (WatchStep *step = TAILQ_FIRST(&stream->steps), *next; step; step = next)
+	{
+		next = TAILQ_NEXT(step, link);
+		free_step(step);
+	}
 	while (stream->watches != NULL)
 		free_watch(stream->watches);
 	feed_forget(&stream->progress);
