@@ -1,6 +1,7 @@
 """etcd's API as a client sees it on the wire, with no library's habits in between."""
 
 import glob
+import os
 import queue
 import subprocess
 import tempfile
@@ -8,7 +9,7 @@ import tempfile
 import grpc
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
-PATIENCE = 120
+PATIENCE = int(os.environ.get("PG_TEST_TIMEOUT_DEFAULT", 120))
 EVERYTHING = {"key": b"\0", "range_end": b"\0"}
 PACKAGES = {"Lock": "v3lockpb", "Election": "v3electionpb", "Health": "grpc.health.v1"}
 STEMS = {
