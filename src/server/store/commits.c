@@ -20,18 +20,7 @@ typedef struct KnownTicket
 	int64 revision;
 } KnownTicket;
 
-/* Walks the records of both kinds, in either direction. */
-typedef struct CommitScan
-{
-	StoreScan small;
-	StoreScan listed;
-	int64 low_ticket; /* both exclusive */
-	int64 high_ticket;
-	Commit next_small; /* revision zero if there is none */
-	bool at_large;	   /* that is only how far the scan has come */
-	Commit next_listed;
-} CommitScan;
-
+/* Put a record into a row, from a column on. */
 void
 row_set_commit(Row *row, int first_column, const Commit *commit)
 {
@@ -41,8 +30,9 @@ row_set_commit(Row *row, int first_column, const Commit *commit)
 	row_set(row, first_column + COMMIT_TIME, Int64GetDatum(commit->time));
 }
 
-static Commit
-read_commit(StoreScan *scan, int first_column, int64 revision)
+/* Read the record that begins at a column of the current row. */
+Commit
+commit_read(StoreScan *scan, int first_column, int64 revision)
 {
 	return (Commit){
 		.revision = revision,
@@ -91,115 +81,22 @@ ticket_revision(Snapshot snapshot, int64 ticket)
 	return entry->revision;
 }
 
-static void
-seek_small(CommitScan *commits)
-{
-	scan_reset(&commits->small);
-	scan_where_int(&commits->small, 0, BTGreaterStrategyNumber, commits->low_ticket);
-	if (commits->high_ticket != NEVER)
-		scan_where_int(&commits->small, 0, BTLessStrategyNumber, commits->high_ticket);
-}
-
-static Commit
-step_small(CommitScan *commits)
-{
-	StoreScan *scan = &commits->small;
-
-	commits->at_large = false;
-	while (scan_next_entry(scan))
-	{
-		int64 ticket = scan_entry_int(scan, 0);
-
-		if (ticket_is_large(ticket))
-		{
-			*(ScanDirectionIsForward(scan->direction) ? &commits->low_ticket
-													  : &commits->high_ticket) = ticket;
-			seek_small(commits);
-			commits->at_large = true;
-			return (Commit){.revision = ticket / 2};
-		}
-		if (scan_fetch(scan) && !scan_is_null(scan, HISTORY_COMMIT + COMMIT_TIME))
-			return read_commit(scan, HISTORY_COMMIT, ticket / 2);
-	}
-	return (Commit){0};
-}
-
-static Commit
-step_listed(CommitScan *commits)
-{
-	StoreScan *scan = &commits->listed;
-
-	if (!scan_next(scan))
-		return (Commit){0};
-	return read_commit(scan, COMMITS_COMMIT, scan_int(scan, COMMITS_REVISION));
-}
-
-static void
-commits_begin(CommitScan *commits, Snapshot snapshot, int64 after, int64 up_to,
-			  ScanDirection direction)
-{
-	scan_begin(&commits->small, HISTORY_BY_TICKET, AccessShareLock, snapshot);
-	commits->small.direction = direction;
-	scan_read_entries(&commits->small);
-	commits->low_ticket = SMALL_TICKET(after);
-	commits->high_ticket = up_to == NEVER ? NEVER : SMALL_TICKET(up_to) + 1;
-	seek_small(commits);
-	commits->next_small = step_small(commits);
-
-	scan_begin(&commits->listed, COMMITS_BY_REVISION, AccessShareLock, snapshot);
-	commits->listed.direction = direction;
-	scan_where_int(&commits->listed, 0, BTGreaterStrategyNumber, after);
-	scan_where_int(&commits->listed, 0, BTLessEqualStrategyNumber, up_to);
-	commits->next_listed = step_listed(commits);
-}
-
-static bool
-small_comes_first(CommitScan *commits)
-{
-	int64 small = commits->next_small.revision;
-	int64 listed = commits->next_listed.revision;
-
-	if (small == 0 || listed == 0)
-		return small != 0;
-	return (small < listed) == ScanDirectionIsForward(commits->small.direction);
-}
-
-/* The record that comes next, with revision zero at the end. */
-static Commit *
-commits_peek(CommitScan *commits)
-{
-	/* The rows of large transactions are skipped only as they are reached. */
-	while (commits->at_large && small_comes_first(commits))
-		commits->next_small = step_small(commits);
-	return small_comes_first(commits) ? &commits->next_small : &commits->next_listed;
-}
-
-static void
-commits_step(CommitScan *commits)
-{
-	Commit *taken = commits_peek(commits);
-
-	*taken = taken == &commits->next_small ? step_small(commits) : step_listed(commits);
-}
-
-static void
-commits_end(CommitScan *commits)
-{
-	scan_end(&commits->small);
-	scan_end(&commits->listed);
-}
-
-/* The first or last commit above "after", up to and including "up_to". */
+/* The first or last commit above "after", up to and including "up_to"; or all zero. */
 bool
 commit_find(Snapshot snapshot, int64 after, int64 up_to, ScanDirection direction,
 			Commit *commit)
 {
-	CommitScan commits;
+	RevisionScan revisions;
+	bool found;
 
-	commits_begin(&commits, snapshot, after, up_to, direction);
-	*commit = *commits_peek(&commits);
-	commits_end(&commits);
-	return commit->revision != 0;
+	*commit = (Commit){0};
+
+	revisions_open(&revisions, snapshot, AccessShareLock);
+	revisions.direction = direction;
+	revisions_seek(&revisions, after, up_to);
+	found = revisions_next_commit(&revisions, commit);
+	revisions_close(&revisions);
+	return found;
 }
 
 /*
@@ -230,21 +127,19 @@ commits_safe_point(Snapshot snapshot, int64 up_to)
 {
 	Commit newest = commit_as_of(snapshot, up_to);
 	int64 safe = newest.settled;
-	CommitScan commits;
-	Commit *next;
+	RevisionScan revisions;
+	Commit next;
 
 	if (newest.previous <= safe)
 		return newest.revision;
 
 	safe = Max(safe, floor_read(snapshot).revision);
 	safe = Max(safe, progress_read(snapshot).settled);
-	commits_begin(&commits, snapshot, safe, up_to, ForwardScanDirection);
-	while ((next = commits_peek(&commits))->revision != 0 && next->previous <= safe)
-	{
-		safe = next->revision;
-		commits_step(&commits);
-	}
-	commits_end(&commits);
+	revisions_open(&revisions, snapshot, AccessShareLock);
+	revisions_seek(&revisions, safe, up_to);
+	while (revisions_next_commit(&revisions, &next) && next.previous <= safe)
+		safe = next.revision;
+	revisions_close(&revisions);
 	return safe;
 }
 

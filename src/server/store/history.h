@@ -70,14 +70,17 @@ typedef struct RevisionScan
 	Snapshot snapshot;
 	LOCKMODE mode;
 	MemoryContext context;
-	int64 up_to;
-	int64 next_small;  /* the ticket that "small" stands on; or NEVER */
-	int64 next_listed; /* the revision that "listed" stands on; or NEVER */
-	bool entry_taken;  /* "small" must step on first */
+	ScanDirection direction;
+	int64 low_ticket; /* both exclusive */
+	int64 high_ticket;
+	int64 next_small;	/* the ticket that "small" stands on; or zero */
+	Commit next_listed; /* the record that "listed" stands on; or all zero */
+	bool entry_taken;	/* "small" must step on first */
 	StoreScan *current;
 	int next_range; /* to look up in a large transaction */
 	int64 revision;
 	int64 ticket;
+	Commit commit; /* of a listed revision */
 } RevisionScan;
 
 extern void revisions_open(RevisionScan *revisions, Snapshot snapshot, LOCKMODE mode);

@@ -264,12 +264,14 @@ extern char *field_print(Oid type, Datum value);
 extern bool field_parse(Oid type, char *field, Datum *value);
 
 /* revisions.c */
+extern bool revisions_next_commit(RevisionScan *revisions, Commit *commit);
 extern bool revisions_find_replaced(RevisionScan *revisions, const Event *event);
 
 /* edges.c */
 extern void epochs_forget_through(int64 floor);
 
 /* commits.c */
+extern Commit commit_read(StoreScan *scan, int first_column, int64 revision);
 extern void row_set_commit(Row *row, int first_column, const Commit *commit);
 extern int64 ticket_revision(Snapshot snapshot, int64 ticket);
 extern void commits_release_rows(int64 ticket, int64 rows);

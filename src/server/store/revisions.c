@@ -26,6 +26,8 @@ restart(RevisionScan *revisions, StoreScan *scan, StoreIndex index)
 		MemoryContext caller = MemoryContextSwitchTo(revisions->context);
 
 		scan_begin(scan, index, revisions->mode, revisions->snapshot);
+		if (scan == &revisions->small || scan == &revisions->listed)
+			scan->direction = revisions->direction;
 		if (scan == &revisions->small || scan == &revisions->lookup)
 			scan_read_entries(scan);
 		MemoryContextSwitchTo(caller);
@@ -34,6 +36,7 @@ restart(RevisionScan *revisions, StoreScan *scan, StoreIndex index)
 	return scan;
 }
 
+/* The scan goes forward, unless the caller sets "direction" before the first seek. */
 void
 revisions_open(RevisionScan *revisions, Snapshot snapshot, LOCKMODE mode)
 {
@@ -42,6 +45,7 @@ revisions_open(RevisionScan *revisions, Snapshot snapshot, LOCKMODE mode)
 	revisions->context = CurrentMemoryContext;
 	revisions->snapshot = snapshot;
 	revisions->mode = mode;
+	revisions->direction = ForwardScanDirection;
 }
 
 void
@@ -58,29 +62,23 @@ revisions_close(RevisionScan *revisions)
 }
 
 static void
-seek_small(RevisionScan *revisions, int64 after_ticket)
-{
-	StoreScan *scan = restart(revisions, &revisions->small, HISTORY_BY_TICKET);
-
-	scan_where_int(scan, BY_TICKET_TICKET, BTGreaterStrategyNumber, after_ticket);
-	scan_where_int(scan, BY_TICKET_TICKET, BTLessEqualStrategyNumber,
-				   SMALL_TICKET(revisions->up_to));
-}
-
-static void
 step_small(RevisionScan *revisions)
 {
 	revisions->entry_taken = false;
 	revisions->next_small = scan_next_entry(&revisions->small)
 								? scan_entry_int(&revisions->small, BY_TICKET_TICKET)
-								: NEVER;
+								: 0;
 }
 
-static bool
-small_comes_first(RevisionScan *revisions)
+static void
+seek_small(RevisionScan *revisions)
 {
-	return revisions->next_small != NEVER &&
-		   revisions->next_small / 2 < revisions->next_listed;
+	StoreScan *scan = restart(revisions, &revisions->small, HISTORY_BY_TICKET);
+
+	scan_where_int(scan, BY_TICKET_TICKET, BTGreaterStrategyNumber,
+				   revisions->low_ticket);
+	scan_where_int(scan, BY_TICKET_TICKET, BTLessStrategyNumber, revisions->high_ticket);
+	step_small(revisions);
 }
 
 static void
@@ -88,7 +86,21 @@ step_listed(RevisionScan *revisions)
 {
 	StoreScan *scan = &revisions->listed;
 
-	revisions->next_listed = scan_next(scan) ? scan_int(scan, COMMITS_REVISION) : NEVER;
+	revisions->next_listed =
+		scan_next(scan)
+			? commit_read(scan, COMMITS_COMMIT, scan_int(scan, COMMITS_REVISION))
+			: (Commit){0};
+}
+
+static bool
+small_comes_first(RevisionScan *revisions)
+{
+	int64 small = revisions->next_small / 2;
+	int64 listed = revisions->next_listed.revision;
+
+	if (small == 0 || listed == 0)
+		return small != 0;
+	return (small < listed) == ScanDirectionIsForward(revisions->direction);
 }
 
 /* Stand before the revisions above "after", up to and including "up_to". */
@@ -97,13 +109,14 @@ revisions_seek(RevisionScan *revisions, int64 after, int64 up_to)
 {
 	StoreScan *listed = restart(revisions, &revisions->listed, COMMITS_BY_REVISION);
 
-	revisions->up_to = up_to;
 	revisions->current = NULL;
 	scan_where_int(listed, 0, BTGreaterStrategyNumber, after);
 	scan_where_int(listed, 0, BTLessEqualStrategyNumber, up_to);
 	step_listed(revisions);
-	seek_small(revisions, SMALL_TICKET(after));
-	step_small(revisions);
+
+	revisions->low_ticket = SMALL_TICKET(after);
+	revisions->high_ticket = up_to == LATEST ? LATEST : SMALL_TICKET(up_to) + 1;
+	seek_small(revisions);
 }
 
 /* Go to the next revision.  Returns false if there is none. */
@@ -116,8 +129,11 @@ revisions_next(RevisionScan *revisions)
 	/* The rows of large transactions are skipped only as they are reached. */
 	while (small_comes_first(revisions) && ticket_is_large(revisions->next_small))
 	{
-		seek_small(revisions, revisions->next_small);
-		step_small(revisions);
+		if (ScanDirectionIsForward(revisions->direction))
+			revisions->low_ticket = revisions->next_small;
+		else
+			revisions->high_ticket = revisions->next_small;
+		seek_small(revisions);
 	}
 
 	if (small_comes_first(revisions))
@@ -127,15 +143,41 @@ revisions_next(RevisionScan *revisions)
 		revisions->current = &revisions->small;
 		return true;
 	}
-	if (revisions->next_listed == NEVER)
+	if (revisions->next_listed.revision == 0)
 		return false;
 
-	revisions->revision = revisions->next_listed;
+	revisions->commit = revisions->next_listed;
+	revisions->revision = revisions->commit.revision;
 	revisions->ticket = scan_int(&revisions->listed, COMMITS_TICKET);
 	revisions->current = NULL;
 	revisions->next_range = 0;
 	step_listed(revisions);
 	return true;
+}
+
+/* Go to the next revision that committed, and read its record. */
+bool
+revisions_next_commit(RevisionScan *revisions, Commit *commit)
+{
+	StoreScan *small = &revisions->small;
+
+	while (revisions_next(revisions))
+	{
+		if (revisions->current != small)
+		{
+			*commit = revisions->commit;
+			return true;
+		}
+		while (revisions_next_key(revisions, NULL))
+		{
+			if (scan_fetch(small) && !scan_is_null(small, HISTORY_COMMIT + COMMIT_TIME))
+			{
+				*commit = commit_read(small, HISTORY_COMMIT, revisions->revision);
+				return true;
+			}
+		}
+	}
+	return false;
 }
 
 static void
