@@ -17,13 +17,23 @@ static const struct
 	const char *sqlstate;
 	Failure failure;
 } conditions[] = {
-	{"WL001", FAILURE_COMPACTED},	  {"WL002", FAILURE_FUTURE_REVISION},
-	{"WL003", FAILURE_NO_LEASE},	  {"P0002", FAILURE_NO_KEY},
-	{"21000", FAILURE_DUPLICATE_KEY}, {"42501", FAILURE_DENIED},
-	{"53100", FAILURE_NO_SPACE},	  {"54000", FAILURE_TOO_LARGE},
-	{"55000", FAILURE_REFUSED},		  {"22", FAILURE_REFUSED},
-	{"23", FAILURE_REFUSED}, /* this and the next: a leased row could not be deleted */
-	{"P0", FAILURE_REFUSED},		  {"", FAILURE_TROUBLE},
+	{"WL001", FAILURE_COMPACTED},
+	{"WL002", FAILURE_FUTURE_REVISION},
+	{"WL003", FAILURE_NO_LEASE},
+	{"P0002", FAILURE_NO_KEY},
+	{"21000", FAILURE_DUPLICATE_KEY},
+	{"40003", FAILURE_IN_DOUBT},
+	{"42501", FAILURE_DENIED},
+	{"53100", FAILURE_NO_SPACE},
+	{"54000", FAILURE_TOO_LARGE},
+	{"55000", FAILURE_REFUSED},
+	{"22", FAILURE_REFUSED},
+
+	/* A constraint or a trigger kept a leased row from being deleted. */
+	{"23", FAILURE_REFUSED},
+	{"P0", FAILURE_REFUSED},
+
+	{"", FAILURE_TROUBLE},
 };
 
 static Outcome
@@ -44,13 +54,6 @@ is_conflict(const char *sqlstate)
 {
 	return strcmp(sqlstate, "40P01") == 0 || strcmp(sqlstate, "40001") == 0 ||
 		   strcmp(sqlstate, "55P03") == 0;
-}
-
-/* A batch can be cancelled, or fail, between its commit and its answer. */
-static bool
-may_have_committed(const char *sqlstate)
-{
-	return strcmp(sqlstate, "57014") == 0 || strcmp(sqlstate, "40003") == 0;
 }
 
 void
@@ -130,6 +133,8 @@ answer_packed(Job *job, Unpacker *answers)
 		outcome = failed_outcome("XX000", "the result of a batch is malformed");
 	else if (answer.status == PACKED_BUSY || is_conflict(answer.sqlstate))
 		return false;
+	else if (!job->is_alone && strcmp(answer.sqlstate, "54000") == 0)
+		return false; /* the others' results may have taken its room */
 	else if (answer.status == PACKED_FAILED)
 	{
 		snprintf(message, sizeof(message), "%.*s", (int) answer.message.length,
@@ -147,8 +152,9 @@ answer_error(JobQueue *jobs, const PGresult *result, JobQueue *again)
 	Job *job = TAILQ_FIRST(jobs);
 	const char *sqlstate = result_sqlstate(result);
 	Outcome outcome;
-	bool can_split = TAILQ_NEXT(job, link) != NULL &&
-					 (job->statement->is_repeatable || !may_have_committed(sqlstate));
+
+	/* Only 40003 can follow a commit. */
+	bool can_split = TAILQ_NEXT(job, link) != NULL && strcmp(sqlstate, "40003") != 0;
 
 	if (can_split || is_conflict(sqlstate))
 	{
