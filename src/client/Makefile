@@ -4,7 +4,9 @@ include flags.mk
 
 VERSION := $(shell sed -n 's/^.define ETCDWATCH_VERSION "\(.*\)"/\1/p' etcdwatch.h)
 SONAME = libetcdwatch.so.1
-OBJS := $(patsubst %.c,%.o,$(sort $(wildcard *.c)))
+OBJS := $(patsubst %.c,%.o,$(sort $(wildcard *.c))) codec.o
+
+vpath codec.c $(PACKED)
 
 all: libetcdwatch.a libetcdwatch.so
 

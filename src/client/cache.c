@@ -8,6 +8,7 @@
  */
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "cache.h"
 
@@ -33,12 +34,19 @@ begin_load(void *arg, int64_t revision)
 }
 
 static int
-collect(void *arg, const etcdwatch_entry *entry)
+collect(void *arg, const etcdwatch_kv *kv)
 {
 	etcdwatch_cache *cache = arg;
 
-	return ew_list_append(&cache->arriving, ew_entry_copy(entry)) ? 0
-																  : out_of_memory(cache);
+	return ew_list_append(&cache->arriving, ew_entry_copy(kv)) ? 0 : out_of_memory(cache);
+}
+
+static int
+collect_text(void *arg, const etcdwatch_entry *entry)
+{
+	etcdwatch_kv kv = etcdwatch_entry_kv(entry);
+
+	return collect(arg, &kv);
 }
 
 /* What happened between the old state and the new is unknown, so history starts anew. */
@@ -94,21 +102,49 @@ publish_revision(void *arg, int64_t number)
 	return out_of_memory(cache);
 }
 
-etcdwatch_cache *
-etcdwatch_cache_new(const etcdwatch_options *options,
-					const etcdwatch_cache_config *config)
+static bool
+open_mirror(etcdwatch_cache *cache, const etcdwatch_options *options, const char *prefix,
+			const etcdwatch_cache_extras *extras)
 {
-	etcdwatch_cache *cache = calloc(1, sizeof(etcdwatch_cache));
-	etcdwatch_mirror_config upstream = {
-		.keys.prefix = config->prefix,
+	etcdwatch_span span = etcdwatch_prefix(prefix ? prefix : "");
+	etcdwatch_mirror_config config = {
 		.no_key_set = true,
 		.before_load = begin_load,
-		.on_put = collect,
-		.on_delete = collect,
+		.on_put = extras->bytes ? NULL : collect_text,
+		.on_delete = extras->bytes ? NULL : collect_text,
 		.after_load = publish_load,
 		.on_progress = publish_revision,
 		.arg = cache,
 	};
+	etcdwatch_mirror_extras more = {
+		.spans = extras->span_count > 0 ? extras->spans : &span,
+		.span_count = extras->span_count > 0 ? extras->span_count : 1,
+		.on_kv = extras->bytes ? collect : NULL,
+	};
+	etcdwatch_status status = ETCDWATCH_MISUSE;
+
+	if ((cache->mirror = etcdwatch_mirror_new(options)) == NULL)
+		return false;
+	if (prefix == NULL || extras->span_count == 0)
+		status = etcdwatch_mirror_configure_with(cache->mirror, &config, &more);
+	if (status == ETCDWATCH_MISUSE)
+		errno = EINVAL;
+	return status == ETCDWATCH_OK;
+}
+
+etcdwatch_cache *
+etcdwatch_cache_new(const etcdwatch_options *options,
+					const etcdwatch_cache_config *config)
+{
+	return etcdwatch_cache_new_with(options, config, &(etcdwatch_cache_extras){0});
+}
+
+etcdwatch_cache *
+etcdwatch_cache_new_with(const etcdwatch_options *options,
+						 const etcdwatch_cache_config *config,
+						 const etcdwatch_cache_extras *extras)
+{
+	etcdwatch_cache *cache = calloc(1, sizeof(etcdwatch_cache));
 
 	if (cache == NULL)
 		return NULL;
@@ -117,9 +153,7 @@ etcdwatch_cache_new(const etcdwatch_options *options,
 		config->history_events ? config->history_events : DEFAULT_HISTORY_EVENTS;
 	cache->history.max_bytes =
 		config->history_bytes ? config->history_bytes : DEFAULT_HISTORY_BYTES;
-	cache->mirror = etcdwatch_mirror_new(options);
-	if (cache->mirror == NULL ||
-		etcdwatch_mirror_configure(cache->mirror, &upstream) != ETCDWATCH_OK)
+	if (!open_mirror(cache, options, config->prefix, extras))
 	{
 		etcdwatch_cache_free(cache);
 		return NULL;
@@ -232,6 +266,12 @@ etcdwatch_cache_revision(etcdwatch_cache *cache)
 const etcdwatch_entry *
 etcdwatch_cache_get(etcdwatch_cache *cache, const char *key)
 {
+	return etcdwatch_cache_get_bytes(cache, (etcdwatch_bytes){key, strlen(key)});
+}
+
+const etcdwatch_entry *
+etcdwatch_cache_get_bytes(etcdwatch_cache *cache, etcdwatch_bytes key)
+{
 	const etcdwatch_entry *entry;
 
 	pthread_mutex_lock(&cache->mutex);
@@ -244,6 +284,12 @@ void
 etcdwatch_cache_release(const etcdwatch_entry *entry)
 {
 	ew_entry_release(entry);
+}
+
+etcdwatch_kv
+etcdwatch_cache_kv(const etcdwatch_entry *entry)
+{
+	return ew_entry_kv(entry);
 }
 
 etcdwatch_status

@@ -2,7 +2,9 @@
  * client.c
  *	  A client's connection and its transactions.
  */
+#include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "client.h"
 #include "dial.h"
@@ -27,9 +29,23 @@ etcdwatch_client_free(etcdwatch_client *client)
 {
 	if (client == NULL)
 		return;
-	PQfinish(client->pg);
+	etcdwatch_client_disconnect(client);
+	ew_blocks_free(client->blocks);
 	ew_options_free(&client->options);
 	free(client);
+}
+
+void
+ew_blocks_free(Block *blocks)
+{
+	while (blocks != NULL)
+	{
+		Block *next = blocks->next;
+
+		PQclear(blocks->reply);
+		free(blocks);
+		blocks = next;
+	}
 }
 
 const etcdwatch_error *
@@ -43,8 +59,19 @@ etcdwatch_client_disconnect(etcdwatch_client *client)
 {
 	if (client->in_range)
 		return;
+	PQfreeCancel(atomic_exchange(&client->cancel, NULL));
 	PQfinish(client->pg);
 	client->pg = NULL;
+}
+
+void
+etcdwatch_client_cancel(etcdwatch_client *client)
+{
+	PGcancel *cancel = client->cancel;
+	char reason[256];
+
+	if (cancel != NULL)
+		PQcancel(cancel, reason, sizeof(reason));
 }
 
 etcdwatch_status
@@ -58,8 +85,11 @@ ew_client_connect(etcdwatch_client *client)
 	if (client->pg == NULL && client->in_transaction)
 		return ew_error(&client->error, ETCDWATCH_UNAVAILABLE,
 						"the connection was lost, and the transaction with it");
-	if (client->pg == NULL && !(client->pg = ew_dial(&client->options, &client->error)))
+	if (client->pg != NULL)
+		return ETCDWATCH_OK;
+	if ((client->pg = ew_dial(&client->options, &client->error)) == NULL)
 		return client->error.status;
+	client->cancel = PQgetCancel(client->pg);
 	return ETCDWATCH_OK;
 }
 
@@ -68,6 +98,8 @@ ew_client_send(etcdwatch_client *client, const Statement *statement)
 {
 	if (ew_client_connect(client) != ETCDWATCH_OK)
 		return client->error.status;
+	if (statement->failed)
+		return ew_error_no_memory(&client->error);
 	if (ew_statement_send(statement, client->pg))
 		return ETCDWATCH_OK;
 	ew_error_from_conn(&client->error, client->pg);
@@ -101,15 +133,46 @@ ew_client_receive(etcdwatch_client *client, PGresult **reply)
 }
 
 etcdwatch_status
-ew_client_call(etcdwatch_client *client, const Statement *statement, int64_t *number)
+ew_client_fetch(etcdwatch_client *client, const Statement *statement, PGresult **reply)
 {
-	PGresult *reply = NULL;
 	etcdwatch_status status = ew_client_send(client, statement);
 
-	if (status == ETCDWATCH_OK)
-		status = ew_client_receive(client, &reply);
+	*reply = NULL;
+	return status == ETCDWATCH_OK ? ew_client_receive(client, reply) : status;
+}
+
+etcdwatch_status
+ew_client_call(etcdwatch_client *client, const Statement *statement, int64_t *number)
+{
+	PGresult *reply;
+	etcdwatch_status status = ew_client_fetch(client, statement, &reply);
+
 	if (status == ETCDWATCH_OK && number != NULL)
 		*number = ew_read_number(reply, 0, 0);
+	PQclear(reply);
+	return status;
+}
+
+/* Asks for no table's row: on a new connection that would cost more than a get. */
+etcdwatch_status
+etcdwatch_probe(etcdwatch_client *client, etcdwatch_server *server)
+{
+	Statement statement = {.sql = "SELECT pg_catalog.to_regproc('etcdwatch.batch_bytes'),"
+								  " pg_catalog.pg_is_in_recovery()"};
+	PGresult *reply;
+	etcdwatch_status status = ew_client_fetch(client, &statement, &reply);
+
+	if (status == ETCDWATCH_OK && server != NULL)
+	{
+		const char *encoding = PQparameterStatus(client->pg, "server_encoding");
+
+		*server = (etcdwatch_server){
+			.has_bytes = ew_read_text(reply, 0, 0) != NULL,
+			.converts_text = encoding != NULL && strcmp(encoding, "UTF8") != 0 &&
+							 strcmp(encoding, "SQL_ASCII") != 0,
+			.is_standby = ew_read_flag(reply, 0, 1),
+		};
+	}
 	PQclear(reply);
 	return status;
 }

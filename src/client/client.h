@@ -7,11 +7,21 @@
 
 #include "statement.h"
 
+/* Memory that results point into. */
+typedef struct Block
+{
+	struct Block *next;
+	PGresult *reply; /* or NULL */
+	max_align_t data[];
+} Block;
+
 struct etcdwatch_client
 {
 	etcdwatch_options options;
 	etcdwatch_error error;
 	PGconn *pg;
+	_Atomic(PGcancel *) cancel; /* of that connection */
+	Block *blocks;				/* the memory of the last batch's results */
 	bool in_transaction;
 	bool in_range; /* a callback is running while the next page is on its way */
 };
@@ -27,5 +37,11 @@ extern etcdwatch_status ew_client_receive(etcdwatch_client *client, PGresult **r
 /* Sends and receives.  If number is not NULL, it gets the reply's one bigint. */
 extern etcdwatch_status ew_client_call(etcdwatch_client *client,
 									   const Statement *statement, int64_t *number);
+
+/* Sends and receives. */
+extern etcdwatch_status ew_client_fetch(etcdwatch_client *client,
+										const Statement *statement, PGresult **reply);
+
+extern void ew_blocks_free(Block *blocks);
 
 #endif

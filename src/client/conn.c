@@ -189,6 +189,8 @@ ew_conn_is_idle(const Conn *conn)
 etcdwatch_status
 ew_conn_send(Conn *conn, const Statement *statement, int64_t patience_ms)
 {
+	if (statement->failed)
+		return ew_error_no_memory(&conn->error);
 	if (!ew_statement_send(statement, conn->pg))
 		return ew_error_from_conn(&conn->error, conn->pg);
 	conn->busy = true;

@@ -8,6 +8,7 @@
  * short-lived thread makes the blocking call instead.
  */
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "dial.h"
@@ -24,9 +25,36 @@ struct Dial
 	_Atomic(PGconn *) pg;
 };
 
+/*
+ * What the connection string, a service file and the environment come to.  libpq reads
+ * a service file only for a connection, so this starts one that it refuses at once.
+ */
+static PQconninfoOption *
+users_settings(const char *conninfo)
+{
+	const char *const keywords[] = {"dbname", "password", "sslmode", NULL};
+	const char *const values[] = {conninfo, "unused", "invalid", NULL};
+	PGconn *refused = PQconnectStartParams(keywords, values, true);
+	PQconninfoOption *settings = PQconninfo(refused);
+
+	PQfinish(refused);
+	return settings;
+}
+
+static const char *
+unless_set(const PQconninfoOption *settings, const char *keyword, const char *value)
+{
+	for (; settings != NULL && settings->keyword != NULL; settings++)
+		if (settings->val != NULL && strcmp(settings->keyword, keyword) == 0)
+			return NULL;
+	return value;
+}
+
 static PGconn *
 connect_blocking(const etcdwatch_options *options, bool primary_only)
 {
+	PQconninfoOption *settings = users_settings(options->conninfo);
+
 	/* The connection string overrides what precedes "dbname", and not what follows. */
 	const char *const keywords[] = {
 		"fallback_application_name",
@@ -43,11 +71,11 @@ connect_blocking(const etcdwatch_options *options, bool primary_only)
 		NULL,
 	};
 	const char *const values[] = {
-		"etcdwatch",
-		getenv("PGCONNECT_TIMEOUT") ? NULL : "5",
-		"15",
-		"5",
-		"3",
+		unless_set(settings, keywords[0], "etcdwatch"),
+		unless_set(settings, keywords[1], "5"),
+		unless_set(settings, keywords[2], "15"),
+		unless_set(settings, keywords[3], "5"),
+		unless_set(settings, keywords[4], "3"),
 		options->host,
 		options->port,
 		options->user,
@@ -57,6 +85,7 @@ connect_blocking(const etcdwatch_options *options, bool primary_only)
 		NULL,
 	};
 
+	PQconninfoFree(settings);
 	return PQconnectdbParams(keywords, values, true);
 }
 

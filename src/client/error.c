@@ -10,6 +10,8 @@
 #include "error.h"
 
 #define SQLSTATE_NO_SUCH_SCHEMA "3F000"
+#define SQLSTATE_NO_SUCH_FUNCTION "42883"
+#define SQLSTATE_NO_SUCH_TABLE "42P01"
 
 /* By leading characters of the SQLSTATE.  The first match counts; the last is for all. */
 static const struct Condition
@@ -89,6 +91,16 @@ ew_error_from_conn(etcdwatch_error *error, const PGconn *pg)
 	return ew_error(error, ETCDWATCH_UNAVAILABLE, "%s", PQerrorMessage(pg));
 }
 
+/* Whether the error is that one of our own statements names something unknown. */
+static bool
+lacks_our_object(const PGresult *result, const char *sqlstate, const char *message)
+{
+	return (strcmp(sqlstate, SQLSTATE_NO_SUCH_FUNCTION) == 0 ||
+			strcmp(sqlstate, SQLSTATE_NO_SUCH_TABLE) == 0) &&
+		   PQresultErrorField(result, PG_DIAG_STATEMENT_POSITION) != NULL &&
+		   strstr(message, "etcdwatch.") != NULL;
+}
+
 etcdwatch_status
 ew_error_from_result(etcdwatch_error *error, const PGconn *pg, const PGresult *result)
 {
@@ -105,11 +117,32 @@ ew_error_from_result(etcdwatch_error *error, const PGconn *pg, const PGresult *r
 
 	if (strcmp(sqlstate, SQLSTATE_NO_SUCH_SCHEMA) == 0 && strstr(message, "etcdwatch"))
 		hint = "Run CREATE EXTENSION etcdwatch in this database.";
+	else if (lacks_our_object(result, sqlstate, message))
+		hint = "This needs etcdwatch " ETCDWATCH_VERSION " in this database: run ALTER"
+			   " EXTENSION etcdwatch UPDATE, or CREATE EXTENSION etcdwatch.";
 	ew_error(error, find_condition(sqlstate)->status, "%s%s%s%s%s", message,
 			 detail ? "\nDETAIL:  " : "", detail ? detail : "", hint ? "\nHINT:  " : "",
 			 hint ? hint : "");
 	snprintf(error->sqlstate, sizeof(error->sqlstate), "%s", sqlstate);
 	return error->status;
+}
+
+etcdwatch_status
+ew_error_from_answer(etcdwatch_error *error, const PackedAnswer *answer)
+{
+	if (answer->status != PACKED_FAILED)
+		return ETCDWATCH_OK;
+	ew_error(error, find_condition(answer->sqlstate)->status, "%.*s",
+			 (int) answer->message.length,
+			 answer->message.data ? answer->message.data : "");
+	memcpy(error->sqlstate, answer->sqlstate, sizeof(error->sqlstate));
+	return error->status;
+}
+
+etcdwatch_status
+ew_error_malformed(etcdwatch_error *error)
+{
+	return ew_error(error, ETCDWATCH_REFUSED, "the server's answer is malformed");
 }
 
 bool

@@ -7,6 +7,7 @@
 
 #include <libpq-fe.h>
 
+#include "../packed/codec.h"
 #include "etcdwatch.h"
 
 extern etcdwatch_status ew_error(etcdwatch_error *error, etcdwatch_status status,
@@ -20,6 +21,11 @@ extern etcdwatch_status ew_error_from_conn(etcdwatch_error *error, const PGconn 
 /* ETCDWATCH_OK, leaving the error alone, if the result is a success. */
 extern etcdwatch_status ew_error_from_result(etcdwatch_error *error, const PGconn *pg,
 											 const PGresult *result);
+
+/* The same for the answer to a packed request. */
+extern etcdwatch_status ew_error_from_answer(etcdwatch_error *error,
+											 const PackedAnswer *answer);
+extern etcdwatch_status ew_error_malformed(etcdwatch_error *error);
 extern bool ew_error_may_pass(const etcdwatch_error *error);
 
 #endif

@@ -20,6 +20,8 @@
  * until it returns.  A _new function returns NULL and sets errno if it fails, and never
  * connects.  A _free function accepts NULL.  In every struct of settings, zero asks for
  * the default.
+ *
+ * What is marked "1.1" needs that version of the extension.  The rest works with 1.0 too.
  */
 #ifndef ETCDWATCH_H
 #define ETCDWATCH_H
@@ -42,7 +44,7 @@ ETCDWATCH_BEGIN_DECLS
 
 #pragma GCC visibility push(default)
 
-#define ETCDWATCH_VERSION "1.0"
+#define ETCDWATCH_VERSION "1.1"
 
 /* In place of a revision to start after: the newest one. */
 #define ETCDWATCH_NOW INT64_C(-1)
@@ -112,6 +114,54 @@ typedef struct etcdwatch_entry
 	int64_t lease;
 } etcdwatch_entry;
 
+/* Any bytes, with no terminator, and never converted.  NULL data stands for none. */
+typedef struct etcdwatch_bytes
+{
+	const char *data;
+	size_t length;
+} etcdwatch_bytes;
+
+typedef enum etcdwatch_span_kind
+{
+	ETCDWATCH_SPAN_KEY,	   /* the key alone */
+	ETCDWATCH_SPAN_PREFIX, /* all that begin with it */
+	ETCDWATCH_SPAN_RANGE,  /* from it up to but not including the end */
+	ETCDWATCH_SPAN_FROM	   /* it, and all after it */
+} etcdwatch_span_kind;
+
+/* A set of keys.  A list of these stands for their union. */
+typedef struct etcdwatch_span
+{
+	etcdwatch_span_kind kind;
+	etcdwatch_bytes key;
+	etcdwatch_bytes end;
+} etcdwatch_span;
+
+/* These point into the string, and do not copy it. */
+etcdwatch_bytes etcdwatch_text(const char *text);
+etcdwatch_span etcdwatch_key(const char *key);
+etcdwatch_span etcdwatch_prefix(const char *prefix);
+
+/* An etcdwatch_entry in bytes, with all of the version that a change replaced. */
+typedef struct etcdwatch_kv
+{
+	etcdwatch_bytes key;
+	etcdwatch_bytes value;
+	int64_t create_revision;
+	int64_t mod_revision;
+	int64_t version;
+	int64_t lease;
+
+	etcdwatch_bytes prev_value;
+	int64_t prev_create_revision;
+	int64_t prev_mod_revision;
+	int64_t prev_version;
+	int64_t prev_lease;
+} etcdwatch_kv;
+
+/* Points into the entry's strings. */
+etcdwatch_kv etcdwatch_entry_kv(const etcdwatch_entry *entry);
+
 typedef struct etcdwatch_lease
 {
 	int64_t id;
@@ -129,6 +179,7 @@ typedef struct etcdwatch_field
 
 /* Callbacks that return int return 0, or a code of their own to fail. */
 typedef int (*etcdwatch_entry_fn)(void *arg, const etcdwatch_entry *entry);
+typedef int (*etcdwatch_kv_fn)(void *arg, const etcdwatch_kv *kv);
 typedef int (*etcdwatch_revision_fn)(void *arg, int64_t revision);
 typedef int (*etcdwatch_row_fn)(void *arg, const etcdwatch_field *fields, int count);
 
@@ -163,6 +214,21 @@ void etcdwatch_client_free(etcdwatch_client *client);
 void etcdwatch_client_disconnect(etcdwatch_client *client); /* until the next call */
 const etcdwatch_error *etcdwatch_client_error(const etcdwatch_client *client);
 
+/*
+ * Asks the server to give up the call in progress, and blocks until it has been told.
+ * For a signal handler that has interrupted the call.
+ */
+void etcdwatch_client_cancel(etcdwatch_client *client);
+
+typedef struct etcdwatch_server
+{
+	bool has_bytes;		/* the extension is at 1.1 or later */
+	bool converts_text; /* the bytes of its text are not UTF-8 */
+	bool is_standby;
+} etcdwatch_server;
+
+etcdwatch_status etcdwatch_probe(etcdwatch_client *client, etcdwatch_server *server);
+
 /* Calls between these take effect together.  After a refusal, a commit rolls back. */
 etcdwatch_status etcdwatch_begin(etcdwatch_client *client);
 etcdwatch_status etcdwatch_commit(etcdwatch_client *client);
@@ -188,6 +254,8 @@ etcdwatch_status etcdwatch_compact(etcdwatch_client *client, int64_t revision);
 
 etcdwatch_status etcdwatch_lease_grant(etcdwatch_client *client, int64_t ttl_ms,
 									   etcdwatch_lease *lease);
+etcdwatch_status etcdwatch_lease_grant_id(etcdwatch_client *client, int64_t id,
+										  int64_t ttl_ms, etcdwatch_lease *lease);
 etcdwatch_status etcdwatch_lease_renew(etcdwatch_client *client, int64_t id,
 									   etcdwatch_lease *lease);
 etcdwatch_status etcdwatch_lease_revoke(etcdwatch_client *client, int64_t id);
@@ -205,6 +273,154 @@ etcdwatch_status etcdwatch_track(etcdwatch_client *client,
 etcdwatch_status etcdwatch_untrack(etcdwatch_client *client, const char *table);
 etcdwatch_status etcdwatch_server_status(etcdwatch_client *client,
 										 etcdwatch_row_fn on_row, void *arg);
+
+/* 1.1: more arguments of track(). */
+typedef struct etcdwatch_tracking_extras
+{
+	const char *const *exclude_columns;
+	bool concurrently; /* hold no writer; not between begin and commit */
+} etcdwatch_tracking_extras;
+
+etcdwatch_status etcdwatch_track_with(etcdwatch_client *client,
+									  const etcdwatch_tracking *tracking,
+									  const etcdwatch_tracking_extras *extras,
+									  etcdwatch_row_fn on_row, void *arg);
+
+/* 1.1: rows of the view consumers, with the lag in seconds. */
+etcdwatch_status etcdwatch_consumers(etcdwatch_client *client, etcdwatch_row_fn on_row,
+									 void *arg);
+etcdwatch_status etcdwatch_consumer_drop(etcdwatch_client *client, const char *name);
+
+/* 1.1: a client's calls in bytes.  Each does what its namesake does in text. */
+typedef struct etcdwatch_query_bytes
+{
+	const etcdwatch_span *spans;
+	size_t span_count; /* at least 1 */
+	int64_t revision;
+	int64_t limit;
+	bool keys_only;
+} etcdwatch_query_bytes;
+
+/* Sets *revision, at which it reads, before the first callback. */
+etcdwatch_status etcdwatch_range_bytes(etcdwatch_client *client,
+									   const etcdwatch_query_bytes *query,
+									   etcdwatch_kv_fn on_kv, void *arg,
+									   int64_t *revision);
+
+/* Ignores the limit. */
+etcdwatch_status etcdwatch_count_bytes(etcdwatch_client *client,
+									   const etcdwatch_query_bytes *query,
+									   int64_t *count);
+etcdwatch_status etcdwatch_put_bytes(etcdwatch_client *client, etcdwatch_bytes key,
+									 etcdwatch_bytes value, int64_t lease);
+
+/* Takes the key, value and lease of each. */
+etcdwatch_status etcdwatch_put_many_bytes(etcdwatch_client *client,
+										  const etcdwatch_kv *kvs, size_t count);
+etcdwatch_status etcdwatch_delete_bytes(etcdwatch_client *client,
+										const etcdwatch_span *span, int64_t *deleted);
+etcdwatch_status etcdwatch_lease_keys_bytes(etcdwatch_client *client, int64_t id,
+											etcdwatch_kv_fn on_key, void *arg);
+
+/*
+ * 1.1: requests as etcd has them.  Each is atomic, and has a revision of its own if it
+ * changes a key.  They commit, so between begin and commit they may only read.
+ */
+typedef enum etcdwatch_op_kind
+{
+	ETCDWATCH_OP_GET,
+	ETCDWATCH_OP_PUT,
+	ETCDWATCH_OP_DELETE,
+	ETCDWATCH_OP_TXN
+} etcdwatch_op_kind;
+
+/* What a get sorts by, or a compare looks at.  A compare cannot use the key. */
+typedef enum etcdwatch_target
+{
+	ETCDWATCH_TARGET_KEY,
+	ETCDWATCH_TARGET_VERSION,
+	ETCDWATCH_TARGET_CREATE_REVISION,
+	ETCDWATCH_TARGET_MOD_REVISION,
+	ETCDWATCH_TARGET_VALUE,
+	ETCDWATCH_TARGET_LEASE
+} etcdwatch_target;
+
+/* The stored side is on the left. */
+typedef enum etcdwatch_relation
+{
+	ETCDWATCH_EQUAL,
+	ETCDWATCH_NOT_EQUAL,
+	ETCDWATCH_LESS,
+	ETCDWATCH_GREATER
+} etcdwatch_relation;
+
+/* Must hold for each key.  With no key the numbers are 0, and no value compares. */
+typedef struct etcdwatch_compare
+{
+	etcdwatch_span span;
+	etcdwatch_target target;
+	etcdwatch_relation relation;
+	etcdwatch_bytes value; /* for ETCDWATCH_TARGET_VALUE */
+	int64_t number;		   /* for the others */
+} etcdwatch_compare;
+
+typedef struct etcdwatch_op
+{
+	etcdwatch_op_kind kind;
+	etcdwatch_span span; /* of a put, one key */
+
+	/* Of a put; the last also of a delete. */
+	etcdwatch_bytes value;
+	int64_t lease;
+	bool keep_value;
+	bool keep_lease;
+	bool with_prev;
+
+	/* Of a get, all of whose keys come in one reply. */
+	bool keys_only;
+	bool with_count;
+	bool count_only;
+	bool descending;
+	etcdwatch_target sort_by;
+	int64_t revision;
+	int64_t limit;
+
+	/* Of a txn: if all compares hold, on_success runs, and otherwise on_failure. */
+	const etcdwatch_compare *compares;
+	size_t compare_count;
+	const struct etcdwatch_op *on_success;
+	size_t success_count;
+	const struct etcdwatch_op *on_failure;
+	size_t failure_count;
+} etcdwatch_op;
+
+typedef struct etcdwatch_result
+{
+	const etcdwatch_error *error; /* NULL unless the request failed; all else is then 0 */
+	int64_t revision;			  /* the request's own from its first change on */
+	int64_t count;				  /* keys that a get counted, or a delete removed */
+	bool more;					  /* the limit of a get left keys out */
+	bool succeeded;				  /* the compares of a txn held */
+
+	const etcdwatch_kv *kvs; /* those read; or under with_prev, those replaced */
+	size_t kv_count;
+	const struct etcdwatch_result *results; /* of the branch that a txn took */
+	size_t result_count;
+} etcdwatch_result;
+
+/* One request, in one round trip.  Results last until the next of these two calls. */
+etcdwatch_status etcdwatch_execute(etcdwatch_client *client, const etcdwatch_op *op,
+								   const etcdwatch_result **result);
+
+/*
+ * Independent requests, in order, with one commit for each 1,000.  One that meets a key
+ * of an open transaction runs after the others of its commit, and then waits.
+ *
+ * Returns ETCDWATCH_OK if each got an answer, even a refusal.  Otherwise those without
+ * one have the call's error, or *results is NULL if nothing was sent.
+ */
+etcdwatch_status etcdwatch_batch(etcdwatch_client *client, const etcdwatch_op *ops,
+								 size_t count, const etcdwatch_result **results);
 
 /*
  * Mirror: loads a set of keys at one revision, follows their changes, and loads again
@@ -241,6 +457,31 @@ void etcdwatch_mirror_free(etcdwatch_mirror *mirror);
 /* Required before the first step, and refused after it. */
 etcdwatch_status etcdwatch_mirror_configure(etcdwatch_mirror *mirror,
 											const etcdwatch_mirror_config *config);
+
+/* 1.1: more settings of a mirror. */
+typedef struct etcdwatch_mirror_extras
+{
+	/* In place of keys.  Several must all be prefixes, unless there is on_kv. */
+	const etcdwatch_span *spans;
+	size_t span_count;
+
+	/* In place of on_put and on_delete, for any bytes.  Needs spans. */
+	etcdwatch_kv_fn on_kv;
+
+	/* In place of after_revision: the first to deliver, which may be the compacted one.
+	 */
+	int64_t start_revision;
+
+	/*
+	 * Keep the cursor on the server under this name, and resume there without a load.
+	 * Needs spans that are prefixes.
+	 */
+	const char *consumer;
+} etcdwatch_mirror_extras;
+
+etcdwatch_status etcdwatch_mirror_configure_with(etcdwatch_mirror *mirror,
+												 const etcdwatch_mirror_config *config,
+												 const etcdwatch_mirror_extras *extras);
 int etcdwatch_mirror_fd(const etcdwatch_mirror *mirror);
 etcdwatch_status etcdwatch_mirror_step(etcdwatch_mirror *mirror);
 etcdwatch_status etcdwatch_mirror_run(etcdwatch_mirror *mirror);
@@ -265,6 +506,18 @@ typedef struct etcdwatch_cache_config
 
 etcdwatch_cache *etcdwatch_cache_new(const etcdwatch_options *options,
 									 const etcdwatch_cache_config *config);
+
+/* 1.1: more settings of a cache. */
+typedef struct etcdwatch_cache_extras
+{
+	const etcdwatch_span *spans; /* in place of the prefix, as for a mirror */
+	size_t span_count;
+	bool bytes; /* hold any bytes; read its entries with etcdwatch_cache_kv */
+} etcdwatch_cache_extras;
+
+etcdwatch_cache *etcdwatch_cache_new_with(const etcdwatch_options *options,
+										  const etcdwatch_cache_config *config,
+										  const etcdwatch_cache_extras *extras);
 void etcdwatch_cache_free(etcdwatch_cache *cache); /* cancels its subscribers */
 int etcdwatch_cache_fd(const etcdwatch_cache *cache);
 etcdwatch_status etcdwatch_cache_step(etcdwatch_cache *cache);
@@ -280,7 +533,12 @@ int64_t etcdwatch_cache_revision(etcdwatch_cache *cache);
 
 /* NULL if the key is absent.  The entry stays as it is until it is released. */
 const etcdwatch_entry *etcdwatch_cache_get(etcdwatch_cache *cache, const char *key);
+const etcdwatch_entry *etcdwatch_cache_get_bytes(etcdwatch_cache *cache,
+												 etcdwatch_bytes key);
 void etcdwatch_cache_release(const etcdwatch_entry *entry);
+
+/* The whole key and value of an entry that a cache or its subscriber gave. */
+etcdwatch_kv etcdwatch_cache_kv(const etcdwatch_entry *entry);
 
 /* Visits keys in order, as of *revision.  ETCDWATCH_UNAVAILABLE until loaded. */
 etcdwatch_status etcdwatch_cache_range(etcdwatch_cache *cache, const etcdwatch_keys *keys,

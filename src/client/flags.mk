@@ -6,6 +6,7 @@ LIBDIR ?= $(PREFIX)/lib
 CFLAGS ?= -O2 -g
 
 CLIENT := $(patsubst %/,%,$(dir $(lastword $(MAKEFILE_LIST))))
+PACKED := $(CLIENT)/../packed
 STATIC_LIBRARY := $(CLIENT)/libetcdwatch.a
 
 # The system's libpq serves every server version.  Failing that, take the server's own.

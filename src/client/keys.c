@@ -1,111 +1,12 @@
 /*
  * keys.c
- *	  A client's calls that read and write keys.
+ *	  A client's calls that write keys, in SQL transactions.
  */
-#include <stdlib.h>
-#include <sys/param.h>
+#include <endian.h>
 
 #include "client.h"
 #include "error.h"
-
-etcdwatch_status
-etcdwatch_revision(etcdwatch_client *client, int64_t *revision)
-{
-	Statement statement = {0};
-
-	ew_statement_revision(&statement);
-	return ew_client_call(client, &statement, revision);
-}
-
-static etcdwatch_status
-request_page(etcdwatch_client *client, const etcdwatch_query *query,
-			 const char *after_key)
-{
-	Statement statement = {0};
-
-	ew_statement_page(&statement, query, after_key,
-					  MIN(query->limit, client->options.page_rows));
-	return ew_client_send(client, &statement);
-}
-
-static int
-visit_page(etcdwatch_client *client, const PGresult *page, etcdwatch_entry_fn on_entry,
-		   void *arg)
-{
-	int code = 0;
-
-	client->in_range = true;
-	for (int row = 0; code == 0 && row < PQntuples(page); row++)
-	{
-		etcdwatch_entry entry = ew_read_entry(page, row);
-
-		code = on_entry(arg, &entry);
-	}
-	client->in_range = false;
-	return code;
-}
-
-/* The server reads each page while the callback works through the one before. */
-static etcdwatch_status
-visit_pages(etcdwatch_client *client, etcdwatch_query *rest, etcdwatch_entry_fn on_entry,
-			void *arg)
-{
-	etcdwatch_status status = request_page(client, rest, NULL);
-	bool more = true;
-	int code = 0;
-	PGresult *page;
-
-	while (status == ETCDWATCH_OK && more &&
-		   (status = ew_client_receive(client, &page)) == ETCDWATCH_OK)
-	{
-		int rows = PQntuples(page);
-
-		rest->limit -= rows;
-		more = code == 0 && rows > 0 && rest->limit > 0 && !rest->keys.exact;
-		if (more)
-			status = request_page(client, rest, ew_read_entry(page, rows - 1).key);
-		if (code == 0 && status == ETCDWATCH_OK)
-			code = visit_page(client, page, on_entry, arg);
-		PQclear(page);
-	}
-	return code != 0 ? ew_error_from_callback(&client->error, code) : status;
-}
-
-etcdwatch_status
-etcdwatch_range(etcdwatch_client *client, const etcdwatch_query *query,
-				etcdwatch_entry_fn on_entry, void *arg)
-{
-	etcdwatch_query rest = *query;
-
-	if (rest.limit == 0)
-		rest.limit = INT64_MAX;
-	if (rest.revision == 0 && !rest.keys.exact &&
-		etcdwatch_revision(client, &rest.revision) != ETCDWATCH_OK)
-		return client->error.status;
-	return visit_pages(client, &rest, on_entry, arg);
-}
-
-etcdwatch_status
-etcdwatch_count(etcdwatch_client *client, const etcdwatch_query *query, int64_t *count)
-{
-	Statement statement = {0};
-
-	if (query->keys.exact)
-	{
-		statement.sql = "SELECT pg_catalog.count(*) FROM etcdwatch.get($1, $2)";
-		ew_bind_text(&statement, query->keys.prefix);
-	}
-	else
-	{
-		statement.sql = "SELECT pg_catalog.count(*) FROM etcdwatch.range($1,"
-						" from_key => $2, to_key => $3, max_rows => $4,"
-						" at_revision => $5, keys_only => true)";
-		ew_bind_keys(&statement, &query->keys);
-		ew_bind_unless_zero(&statement, query->limit);
-	}
-	ew_bind_unless_zero(&statement, query->revision);
-	return ew_client_call(client, &statement, count);
-}
+#include "span.h"
 
 etcdwatch_status
 etcdwatch_put(etcdwatch_client *client, const char *key, const char *value, int64_t lease)
@@ -126,17 +27,61 @@ etcdwatch_put_many(etcdwatch_client *client, const char *const *keys,
 	Statement statement = {
 		.sql = "SELECT pg_catalog.count(etcdwatch.put(key, value))"
 			   " FROM unnest($1::text[], $2::text[]) AS pair (key, value)"};
-	char *key_array = NULL;
-	char *value_array = NULL;
+	Packer key_array = {0};
+	Packer value_array = {0};
 	etcdwatch_status status;
 
-	if (ew_bind_list(&statement, keys, &key_array) &&
-		ew_bind_list(&statement, values, &value_array))
-		status = ew_client_call(client, &statement, NULL);
-	else
-		status = ew_error_no_memory(&client->error);
-	free(key_array);
-	free(value_array);
+	ew_bind_list(&statement, keys, &key_array);
+	ew_bind_list(&statement, values, &value_array);
+	status = ew_client_call(client, &statement, NULL);
+	ew_pack_free(&key_array);
+	ew_pack_free(&value_array);
+	return status;
+}
+
+etcdwatch_status
+etcdwatch_put_bytes(etcdwatch_client *client, etcdwatch_bytes key, etcdwatch_bytes value,
+					int64_t lease)
+{
+	Statement statement = {.sql = "SELECT etcdwatch.put_bytes($1, $2, $3)"};
+
+	ew_bind_bytes(&statement, key);
+	ew_bind_bytes(&statement, value);
+	ew_bind_unless_zero(&statement, lease);
+	return ew_client_call(client, &statement, NULL);
+}
+
+etcdwatch_status
+etcdwatch_put_many_bytes(etcdwatch_client *client, const etcdwatch_kv *kvs, size_t count)
+{
+	Statement statement = {
+		.sql =
+			"SELECT pg_catalog.count(etcdwatch.put_bytes(key, value, nullif(lease, 0)))"
+			" FROM unnest($1::bytea[], $2::bytea[], $3::bigint[])"
+			" AS kv (key, value, lease)"};
+	Packer keys = {0};
+	Packer values = {0};
+	Packer leases = {0};
+	etcdwatch_status status;
+
+	ew_array_begin(&keys, BYTEA_OID, count);
+	ew_array_begin(&values, BYTEA_OID, count);
+	ew_array_begin(&leases, INT8_OID, count);
+	for (size_t i = 0; i < count; i++)
+	{
+		uint64_t lease = htobe64((uint64_t) kvs[i].lease);
+
+		ew_array_add(&keys, kvs[i].key);
+		ew_array_add(&values, kvs[i].value);
+		ew_array_add(&leases, (etcdwatch_bytes){(const char *) &lease, sizeof(lease)});
+	}
+	ew_bind_packed(&statement, &keys);
+	ew_bind_packed(&statement, &values);
+	ew_bind_packed(&statement, &leases);
+	status = ew_client_call(client, &statement, NULL);
+	ew_pack_free(&keys);
+	ew_pack_free(&values);
+	ew_pack_free(&leases);
 	return status;
 }
 
@@ -158,6 +103,29 @@ etcdwatch_delete(etcdwatch_client *client, const etcdwatch_keys *keys, int64_t *
 		statement.sql = keys->exact ? "SELECT etcdwatch.delete($1)::integer::bigint"
 									: "SELECT etcdwatch.delete_prefix($1)";
 		ew_bind_text(&statement, keys->prefix);
+	}
+	return ew_client_call(client, &statement, deleted);
+}
+
+etcdwatch_status
+etcdwatch_delete_bytes(etcdwatch_client *client, const etcdwatch_span *span,
+					   int64_t *deleted)
+{
+	Statement statement = {0};
+
+	if (!ew_span_is_valid(span))
+		return ew_error(&client->error, ETCDWATCH_MISUSE, INVALID_SPAN);
+	ew_bind_bytes(&statement, span->key);
+	if (span->kind == ETCDWATCH_SPAN_KEY)
+		statement.sql = "SELECT etcdwatch.delete_bytes($1)::integer::bigint";
+	else if (span->kind == ETCDWATCH_SPAN_PREFIX)
+		statement.sql = "SELECT etcdwatch.delete_prefix_bytes($1)";
+	else
+	{
+		statement.sql =
+			"SELECT pg_catalog.count(*) FILTER (WHERE etcdwatch.delete_bytes(key))"
+			" FROM etcdwatch.range_bytes(from_key => $1, to_key => $2, keys_only => true)";
+		ew_bind_bytes(&statement, span->end);
 	}
 	return ew_client_call(client, &statement, deleted);
 }

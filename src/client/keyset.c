@@ -13,28 +13,27 @@ typedef struct KnownKey
 } KnownKey;
 
 static KnownKey *
-find(const KeySet *set, const char *key)
+find(const KeySet *set, etcdwatch_bytes key)
 {
 	KnownKey *known;
 
-	HASH_FIND_STR(set->keys, key, known);
+	HASH_FIND(hh, set->keys, key.data, key.length, known);
 	return known;
 }
 
 bool
-ew_keyset_add(KeySet *set, const char *key)
+ew_keyset_add(KeySet *set, etcdwatch_bytes key)
 {
 	KnownKey *known = find(set, key);
 
 	if (known == NULL)
 	{
-		size_t length = strlen(key);
-
-		known = malloc(sizeof(KnownKey) + length + 1);
+		known = malloc(sizeof(KnownKey) + key.length + 1);
 		if (known == NULL)
 			return false;
-		memcpy(known->key, key, length + 1);
-		HASH_ADD_KEYPTR(hh, set->keys, known->key, length, known);
+		memcpy(known->key, key.data, key.length);
+		known->key[key.length] = '\0';
+		HASH_ADD_KEYPTR(hh, set->keys, known->key, key.length, known);
 		if (!HASH_WAS_ADDED(known))
 		{
 			free(known);
@@ -46,7 +45,7 @@ ew_keyset_add(KeySet *set, const char *key)
 }
 
 void
-ew_keyset_remove(KeySet *set, const char *key)
+ew_keyset_remove(KeySet *set, etcdwatch_bytes key)
 {
 	KnownKey *known = find(set, key);
 
@@ -72,7 +71,7 @@ ew_keyset_clear(KeySet *set)
 }
 
 etcdwatch_status
-ew_keyset_visit_vanished(KeySet *set, etcdwatch_status (*visit)(void *, const char *),
+ew_keyset_visit_vanished(KeySet *set, etcdwatch_status (*visit)(void *, etcdwatch_bytes),
 						 void *arg)
 {
 	etcdwatch_status status = ETCDWATCH_OK;
@@ -82,7 +81,7 @@ ew_keyset_visit_vanished(KeySet *set, etcdwatch_status (*visit)(void *, const ch
 	{
 		next = known->hh.next;
 		if (known->load != set->load)
-			status = visit(arg, known->key);
+			status = visit(arg, (etcdwatch_bytes){known->key, known->hh.keylen});
 	}
 	return status;
 }

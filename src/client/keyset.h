@@ -13,16 +13,16 @@ typedef struct KeySet
 	unsigned load; /* the owner advances it at each load; adding stamps a key with it */
 } KeySet;
 
-extern bool ew_keyset_add(KeySet *set, const char *key);
-extern void ew_keyset_remove(KeySet *set, const char *key);
+extern bool ew_keyset_add(KeySet *set, etcdwatch_bytes key);
+extern void ew_keyset_remove(KeySet *set, etcdwatch_bytes key);
 extern void ew_keyset_clear(KeySet *set);
 
 /*
  * Visits the keys that the present load has not added, until a visit returns other than
- * ETCDWATCH_OK.  A visit may remove its key.
+ * ETCDWATCH_OK.  A visit may remove its key, which has a zero byte after its end.
  */
 extern etcdwatch_status
-ew_keyset_visit_vanished(KeySet *set, etcdwatch_status (*visit)(void *, const char *),
+ew_keyset_visit_vanished(KeySet *set, etcdwatch_status (*visit)(void *, etcdwatch_bytes),
 						 void *arg);
 
 #endif

@@ -183,7 +183,7 @@ request(etcdwatch_lock *lock)
 	if (!ew_conn_is_idle(&lock->conn))
 		return ETCDWATCH_OK;
 	if (lock->lease == 0)
-		ew_statement_grant(&statement, lock->config.ttl_ms);
+		ew_statement_grant(&statement, lock->config.ttl_ms, 0);
 	else if (lock->token == 0)
 		wait_ms = prepare_queueing(lock, &statement);
 	else if (now_ms(lock) >= lock->check_at)

@@ -8,7 +8,6 @@
 #include "error.h"
 #include "options.h"
 
-#define INT8_OID 20
 #define INT4_OID 23
 #define NUMERIC_OID 1700
 
@@ -48,13 +47,11 @@ static etcdwatch_status
 call_for_rows(etcdwatch_client *client, Statement *statement, etcdwatch_row_fn on_row,
 			  void *arg)
 {
-	PGresult *reply = NULL;
+	PGresult *reply;
 	etcdwatch_status status;
 
 	statement->text_result = true;
-	status = ew_client_send(client, statement);
-	if (status == ETCDWATCH_OK)
-		status = ew_client_receive(client, &reply);
+	status = ew_client_fetch(client, statement, &reply);
 	if (status == ETCDWATCH_OK && on_row != NULL)
 		status = visit_rows(client, reply, on_row, arg);
 	PQclear(reply);
@@ -75,11 +72,18 @@ call_for_lease(etcdwatch_client *client, const Statement *statement, int64_t *nu
 etcdwatch_status
 etcdwatch_lease_grant(etcdwatch_client *client, int64_t ttl_ms, etcdwatch_lease *lease)
 {
+	return etcdwatch_lease_grant_id(client, 0, ttl_ms, lease);
+}
+
+etcdwatch_status
+etcdwatch_lease_grant_id(etcdwatch_client *client, int64_t id, int64_t ttl_ms,
+						 etcdwatch_lease *lease)
+{
 	etcdwatch_lease granted = {.ttl_ms = ttl_ms};
 	Statement statement = {0};
 	etcdwatch_status status;
 
-	ew_statement_grant(&statement, ttl_ms);
+	ew_statement_grant(&statement, ttl_ms, id);
 	status = call_for_lease(client, &statement, &granted.id, &granted.renewed_at_ms);
 	if (status == ETCDWATCH_OK && lease != NULL)
 		*lease = granted;
@@ -133,26 +137,75 @@ etcdwatch_lease_keys(etcdwatch_client *client, int64_t id, etcdwatch_row_fn on_r
 }
 
 etcdwatch_status
+etcdwatch_lease_keys_bytes(etcdwatch_client *client, int64_t id, etcdwatch_kv_fn on_key,
+						   void *arg)
+{
+	Statement statement = {
+		.sql = "SELECT key FROM etcdwatch.lease_keys_bytes($1) AS key ORDER BY key"};
+	PGresult *reply;
+	int code = 0;
+
+	ew_bind_number(&statement, id);
+	if (ew_client_fetch(client, &statement, &reply) != ETCDWATCH_OK)
+		return client->error.status;
+	for (int row = 0; code == 0 && row < PQntuples(reply); row++)
+		code = on_key(arg,
+					  &(etcdwatch_kv){.key = ew_read_bytes(reply, row, 0), .lease = id});
+	PQclear(reply);
+	return code != 0 ? ew_error_from_callback(&client->error, code) : ETCDWATCH_OK;
+}
+
+etcdwatch_status
 etcdwatch_track(etcdwatch_client *client, const etcdwatch_tracking *tracking,
 				etcdwatch_row_fn on_row, void *arg)
 {
-	Statement statement = {.sql = "SELECT etcdwatch.track($1, $2, lease_column => $3,"
-								  " columns => $4, key_columns => $5) AS prefix"};
-	char *columns = NULL;
-	char *key_columns = NULL;
+	return etcdwatch_track_with(client, tracking, &(etcdwatch_tracking_extras){0}, on_row,
+								arg);
+}
+
+static etcdwatch_status
+call_track(etcdwatch_client *client, const etcdwatch_tracking *tracking,
+		   const etcdwatch_tracking_extras *extras, etcdwatch_row_fn on_row, void *arg)
+{
+	Statement statement = {0};
+	Packer columns = {0};
+	Packer key_columns = {0};
+	Packer excluded = {0};
 	etcdwatch_status status;
 
-	ew_bind_text(&statement, tracking->table);
-	ew_bind_text(&statement, tracking->prefix);
-	ew_bind_text(&statement, tracking->lease_column);
-	if (ew_bind_list(&statement, tracking->columns, &columns) &&
-		ew_bind_list(&statement, tracking->key_columns, &key_columns))
-		status = call_for_rows(client, &statement, on_row, arg);
-	else
-		status = ew_error_no_memory(&client->error);
-	free(columns);
-	free(key_columns);
+	ew_compose(&statement, extras->concurrently ? "CALL etcdwatch.track_concurrently("
+												: "SELECT etcdwatch.track(");
+	ew_bind_text(ew_argument(&statement, "tbl"), tracking->table);
+	ew_bind_text(ew_argument(&statement, "prefix"), tracking->prefix);
+	ew_bind_text(ew_argument(&statement, "lease_column"), tracking->lease_column);
+	ew_bind_list(ew_argument(&statement, "columns"), tracking->columns, &columns);
+	ew_bind_list(ew_argument(&statement, "key_columns"), tracking->key_columns,
+				 &key_columns);
+	if (extras->exclude_columns != NULL)
+		ew_bind_list(ew_argument(&statement, "exclude_columns"), extras->exclude_columns,
+					 &excluded);
+	ew_compose(&statement, extras->concurrently ? ")" : ") AS prefix");
+
+	status = call_for_rows(client, &statement, on_row, arg);
+	ew_pack_free(&columns);
+	ew_pack_free(&key_columns);
+	ew_pack_free(&excluded);
 	return status;
+}
+
+etcdwatch_status
+etcdwatch_track_with(etcdwatch_client *client, const etcdwatch_tracking *tracking,
+					 const etcdwatch_tracking_extras *extras, etcdwatch_row_fn on_row,
+					 void *arg)
+{
+	Statement statement = {.sql = "SELECT etcdwatch.prefix_of($1) AS prefix"};
+
+	if (!extras->concurrently)
+		return call_track(client, tracking, extras, on_row, arg);
+	if (call_track(client, tracking, extras, NULL, NULL) != ETCDWATCH_OK)
+		return client->error.status;
+	ew_bind_text(&statement, tracking->table);
+	return call_for_rows(client, &statement, on_row, arg);
 }
 
 etcdwatch_status
@@ -169,4 +222,23 @@ etcdwatch_server_status(etcdwatch_client *client, etcdwatch_row_fn on_row, void 
 {
 	return call_for_rows(client, &(Statement){.sql = "SELECT * FROM etcdwatch.status"},
 						 on_row, arg);
+}
+
+etcdwatch_status
+etcdwatch_consumers(etcdwatch_client *client, etcdwatch_row_fn on_row, void *arg)
+{
+	Statement statement = {.sql = "SELECT name, owner, prefixes, revision, acked_at,"
+								  " round(extract(epoch FROM lag), 3) AS lag, lost"
+								  " FROM etcdwatch.consumers ORDER BY name"};
+
+	return call_for_rows(client, &statement, on_row, arg);
+}
+
+etcdwatch_status
+etcdwatch_consumer_drop(etcdwatch_client *client, const char *name)
+{
+	Statement statement = {.sql = "SELECT etcdwatch.consumer_drop($1)"};
+
+	ew_bind_text(&statement, name);
+	return ew_client_call(client, &statement, NULL);
 }

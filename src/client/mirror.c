@@ -9,14 +9,18 @@
  *
  * The next request goes out before a reply is handed to the callbacks, so that the server
  * and the application work at the same time.
+ *
+ * A named consumer has a third place, on the server, which follows the cursor.  It comes
+ * into being only after the first load, so one that exists never needs that load again.
  */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "conn.h"
+#include "delivery.h"
 #include "error.h"
-#include "keyset.h"
+#include "events.h"
 #include "options.h"
 
 /* The server ends a longer wait early. */
@@ -27,8 +31,10 @@
 
 typedef enum Phase
 {
+	PHASE_FINDING,	/* the consumer */
 	PHASE_CHOOSING, /* the revision to load at, or to follow from */
 	PHASE_LOADING,
+	PHASE_ENLISTING, /* as a consumer, at the cursor */
 	PHASE_WATCHING
 } Phase;
 
@@ -44,16 +50,20 @@ typedef enum Wakeup
 struct etcdwatch_mirror
 {
 	Conn conn;
-	etcdwatch_mirror_config config;
+	Selection selection;
+	Delivery delivery;
+	int64_t start_revision;
 	bool configured;
 	bool started;
 
 	Phase phase;
 	Position position;
 	PGresult *position_reply; /* which position.key points into */
-	int64_t cursor;
-	KeySet reported;
-	int first_failure; /* a callback's code, until the cursor moves again */
+	bool has_loaded;
+
+	char *consumer;	  /* its name, or NULL */
+	int64_t acked;	  /* what the server is known to have */
+	int64_t ack_sent; /* or 0, if the statement under way is no ack */
 
 	Wakeup wakeup;
 	int64_t watch_at; /* under LISTEN, when to call watch if no notification comes */
@@ -78,8 +88,9 @@ etcdwatch_mirror_free(etcdwatch_mirror *mirror)
 	if (mirror == NULL)
 		return;
 	ew_conn_close(&mirror->conn);
-	ew_keys_free(&mirror->config.keys);
-	ew_keyset_clear(&mirror->reported);
+	ew_selection_free(&mirror->selection);
+	ew_keyset_clear(&mirror->delivery.reported);
+	free(mirror->consumer);
 	PQclear(mirror->position_reply);
 	free(mirror);
 }
@@ -87,37 +98,146 @@ etcdwatch_mirror_free(etcdwatch_mirror *mirror)
 static void
 start_over(etcdwatch_mirror *mirror, Phase phase)
 {
-	mirror->position = (Position){.revision = mirror->cursor};
+	mirror->position = (Position){.revision = mirror->delivery.cursor};
 	mirror->phase = phase;
+}
+
+/* With a cursor that is known to be good. */
+static void
+start_following(etcdwatch_mirror *mirror)
+{
+	start_over(mirror, mirror->consumer != NULL ? PHASE_ENLISTING : PHASE_WATCHING);
+}
+
+/* For a mirror that has no place on the server to resume from. */
+static void
+start_afresh(etcdwatch_mirror *mirror)
+{
+	const etcdwatch_mirror_config *config = &mirror->delivery.config;
+
+	if (config->changes_only && config->after_revision != ETCDWATCH_NOW)
+	{
+		mirror->delivery.cursor = config->after_revision;
+		start_following(mirror);
+	}
+	else
+		start_over(mirror, PHASE_CHOOSING);
+}
+
+static const char *
+fault_in(const etcdwatch_mirror_config *config, const etcdwatch_mirror_extras *extras)
+{
+	const etcdwatch_keys *keys = &config->keys;
+	bool has_keys = keys->prefix || keys->exact || keys->from_key || keys->to_key;
+
+	if (!config->changes_only && config->after_revision != 0)
+		return "after_revision needs changes_only";
+	if (extras->start_revision < 0 ||
+		(extras->start_revision > 0 &&
+		 (!config->changes_only || config->after_revision != 0)))
+		return "start_revision needs changes_only, and no after_revision";
+	if (extras->span_count > 0 && has_keys)
+		return "a mirror takes keys or spans, not both";
+	if (extras->span_count == 0 && (extras->on_kv != NULL || extras->consumer != NULL))
+		return "on_kv and consumer need spans";
+	if (extras->on_kv != NULL && (config->on_put != NULL || config->on_delete != NULL))
+		return "on_kv takes the place of on_put and on_delete";
+	for (size_t i = 0; extras->consumer != NULL && i < extras->span_count; i++)
+		if (extras->spans[i].kind != ETCDWATCH_SPAN_PREFIX)
+			return "a consumer follows only prefixes";
+	return NULL;
+}
+
+static etcdwatch_status
+copy_settings(etcdwatch_mirror *mirror, const etcdwatch_keys *keys,
+			  const etcdwatch_mirror_extras *extras)
+{
+	etcdwatch_error *error = &mirror->conn.error;
+
+	ew_selection_free(&mirror->selection);
+	free(mirror->consumer);
+	mirror->consumer = NULL;
+	if (extras->consumer != NULL && (mirror->consumer = strdup(extras->consumer)) == NULL)
+		return ew_error_no_memory(error);
+	if (extras->span_count == 0)
+		return ew_select_keys(&mirror->selection, keys, error);
+	return ew_select_spans(&mirror->selection, extras->spans, extras->span_count,
+						   extras->on_kv != NULL, error);
 }
 
 etcdwatch_status
 etcdwatch_mirror_configure(etcdwatch_mirror *mirror,
 						   const etcdwatch_mirror_config *config)
 {
-	bool resumes = config->changes_only && config->after_revision != ETCDWATCH_NOW;
+	return etcdwatch_mirror_configure_with(mirror, config, &(etcdwatch_mirror_extras){0});
+}
 
-	if (mirror->started)
-		return ew_error(&mirror->conn.error, ETCDWATCH_MISUSE,
-						"a mirror cannot be configured once it has started");
-	if (!config->changes_only && config->after_revision != 0)
-		return ew_error(&mirror->conn.error, ETCDWATCH_MISUSE,
-						"after_revision needs changes_only");
+etcdwatch_status
+etcdwatch_mirror_configure_with(etcdwatch_mirror *mirror,
+								const etcdwatch_mirror_config *config,
+								const etcdwatch_mirror_extras *extras)
+{
+	Delivery *delivery = &mirror->delivery;
+	etcdwatch_error *error = &mirror->conn.error;
+	const char *fault = mirror->started
+							? "a mirror cannot be configured once it has started"
+							: fault_in(config, extras);
 
-	ew_keys_free(&mirror->config.keys);
-	mirror->config = *config;
-	mirror->config.no_key_set |= config->changes_only;
-	mirror->cursor = resumes ? config->after_revision : 0;
-	start_over(mirror, resumes ? PHASE_WATCHING : PHASE_CHOOSING);
-	mirror->configured = ew_keys_copy(&mirror->config.keys, &config->keys);
-	return mirror->configured ? ETCDWATCH_OK : ew_error_no_memory(&mirror->conn.error);
+	if (fault != NULL)
+		return ew_error(error, ETCDWATCH_MISUSE, "%s", fault);
+	mirror->configured = copy_settings(mirror, &config->keys, extras) == ETCDWATCH_OK;
+	if (!mirror->configured)
+		return error->status;
+
+	*delivery = (Delivery){.config = *config, .on_kv = extras->on_kv, .error = error};
+	delivery->config.keys = (etcdwatch_keys){0};
+	delivery->config.no_key_set |= config->changes_only;
+	mirror->start_revision = extras->start_revision;
+	if (extras->start_revision > 0)
+		delivery->config.after_revision = extras->start_revision - 1;
+
+	mirror->conn.primary_only = mirror->consumer != NULL;
+	if (mirror->consumer != NULL)
+		start_over(mirror, PHASE_FINDING);
+	else
+		start_afresh(mirror);
+	return ETCDWATCH_OK;
+}
+
+/* Progress past other keys is not worth a write: with nothing pending, nothing is held.
+ */
+static bool
+owes_ack(const etcdwatch_mirror *mirror)
+{
+	return mirror->consumer != NULL && mirror->phase == PHASE_WATCHING &&
+		   mirror->delivery.changed_at > mirror->acked;
 }
 
 static bool
 is_resting(const etcdwatch_mirror *mirror)
 {
 	return mirror->phase == PHASE_WATCHING && mirror->wakeup == WAKEUP_LISTEN &&
-		   !mirror->conn.notified && ew_now_ms(&mirror->conn.options) < mirror->watch_at;
+		   !mirror->conn.notified && !owes_ack(mirror) &&
+		   ew_now_ms(&mirror->conn.options) < mirror->watch_at;
+}
+
+/* Returns how long the server may take to answer, beyond the usual. */
+static int64_t
+ask_for_events(etcdwatch_mirror *mirror, Statement *statement)
+{
+	EventRequest request = {
+		.selection = &mirror->selection,
+		.consumer = mirror->consumer,
+		.after = mirror->position,
+		.start_revision = mirror->start_revision,
+		.with_prev = mirror->delivery.config.with_prev,
+		.wait_ms = mirror->wakeup == WAKEUP_LONG_POLL ? LONG_POLL_MS : 0,
+		.max_events = mirror->conn.options.page_rows,
+	};
+
+	ew_statement_events(statement, &request);
+	mirror->conn.notified = false;
+	return request.wait_ms;
 }
 
 /* LISTEN comes first on each connection, so that no change slips in before it. */
@@ -125,202 +245,118 @@ static etcdwatch_status
 request(etcdwatch_mirror *mirror)
 {
 	Conn *conn = &mirror->conn;
+	const Selection *selection = &mirror->selection;
+	int64_t cursor = mirror->delivery.cursor;
 	Statement statement = {0};
+	Packer scratch = {0};
 	int64_t wait_ms = 0;
+	etcdwatch_status status;
 
 	if (!ew_conn_is_idle(conn) || is_resting(mirror))
 		return ETCDWATCH_OK;
 	if (mirror->wakeup == WAKEUP_UNDECIDED)
 		mirror->wakeup = conn->options.long_poll ? WAKEUP_LONG_POLL : WAKEUP_LISTEN_SENT;
 
+	mirror->ack_sent = 0;
 	if (mirror->wakeup == WAKEUP_LISTEN_SENT)
 		statement.sql = "LISTEN etcdwatch";
+	else if (mirror->phase == PHASE_FINDING)
+		ew_statement_find_consumer(&statement, mirror->consumer, selection);
 	else if (mirror->phase == PHASE_CHOOSING)
 		ew_statement_revision(&statement);
 	else if (mirror->phase == PHASE_LOADING)
 		ew_statement_page(&statement,
-						  &(etcdwatch_query){.keys = mirror->config.keys,
-											 .revision = mirror->position.revision},
-						  mirror->position.key, conn->options.page_rows);
+						  &(PageRequest){.selection = selection,
+										 .after = mirror->position,
+										 .max_rows = conn->options.page_rows},
+						  &scratch);
+	else if (mirror->phase == PHASE_ENLISTING)
+		ew_statement_enlist(&statement, mirror->consumer, selection, cursor);
+	else if (owes_ack(mirror))
+	{
+		mirror->ack_sent = cursor;
+		ew_statement_ack(&statement, mirror->consumer, cursor);
+	}
 	else
-	{
-		wait_ms = mirror->wakeup == WAKEUP_LONG_POLL ? LONG_POLL_MS : 0;
-		ew_statement_watch(&statement, &mirror->config, &mirror->position, wait_ms,
-						   conn->options.page_rows);
-		conn->notified = false;
-	}
-	return ew_conn_send(conn, &statement, wait_ms + conn->options.timeout_ms);
-}
-
-/*
- * A send that fails is not reported yet: the reply in hand is still to be applied, and
- * the next request fails in the same way.
- */
-static void
-move_and_request(etcdwatch_mirror *mirror, int64_t revision, const char *key)
-{
-	mirror->position = (Position){revision, key};
-	request(mirror);
-}
-
-static etcdwatch_status
-judge_callback(etcdwatch_mirror *mirror, int code)
-{
-	if (code == 0)
-		return ETCDWATCH_OK;
-	if (mirror->first_failure == 0)
-		mirror->first_failure = code;
-	return ew_error_from_callback(&mirror->conn.error, mirror->first_failure);
-}
-
-static etcdwatch_status
-announce(etcdwatch_mirror *mirror, etcdwatch_revision_fn hook, int64_t revision)
-{
-	return judge_callback(mirror, hook ? hook(mirror->config.arg, revision) : 0);
-}
-
-/* The only place where the cursor moves. */
-static etcdwatch_status
-complete(etcdwatch_mirror *mirror, etcdwatch_revision_fn hook, int64_t revision)
-{
-	etcdwatch_status status = announce(mirror, hook, revision);
-
-	if (status == ETCDWATCH_OK)
-	{
-		mirror->cursor = revision;
-		mirror->first_failure = 0;
-	}
-	return status;
-}
-
-/*
- * The key set errs on the side of holding a key: one whose put failed may have been
- * stored all the same, and one whose delete failed must be reported again.
- */
-static etcdwatch_status
-deliver(etcdwatch_mirror *mirror, const etcdwatch_entry *entry)
-{
-	const etcdwatch_mirror_config *config = &mirror->config;
-	etcdwatch_entry_fn callback = entry->value ? config->on_put : config->on_delete;
-	etcdwatch_status status;
-
-	if (entry->value && !config->no_key_set &&
-		!ew_keyset_add(&mirror->reported, entry->key))
-		return ew_error_no_memory(&mirror->conn.error);
-	status = judge_callback(mirror, callback ? callback(config->arg, entry) : 0);
-	if (status == ETCDWATCH_OK && entry->value == NULL)
-		ew_keyset_remove(&mirror->reported, entry->key);
+		wait_ms = ask_for_events(mirror, &statement);
+	status = ew_conn_send(conn, &statement, wait_ms + conn->options.timeout_ms);
+	ew_pack_free(&scratch);
 	return status;
 }
 
 static etcdwatch_status
-deliver_vanished(void *arg, const char *key)
+resume_consumer(etcdwatch_mirror *mirror, const PGresult *found)
 {
-	etcdwatch_mirror *mirror = arg;
-
-	return deliver(mirror, &(etcdwatch_entry){.key = key,
-											  .mod_revision = mirror->position.revision});
+	if (PQntuples(found) == 0)
+		start_afresh(mirror);
+	else if (ew_read_flag(found, 0, 0))
+		start_over(mirror, PHASE_WATCHING);
+	else
+		return ew_error(&mirror->conn.error, ETCDWATCH_REFUSED,
+						"consumer \"%s\" exists with other prefixes", mirror->consumer);
+	return ETCDWATCH_OK;
 }
 
 static etcdwatch_status
 begin_load(etcdwatch_mirror *mirror, int64_t revision)
 {
-	etcdwatch_status status;
+	Delivery *delivery = &mirror->delivery;
 
 	/* A standby that lags must not take the application back in time. */
-	if (revision < mirror->cursor)
+	if (revision < delivery->cursor)
 		return ew_error(&mirror->conn.error, ETCDWATCH_FUTURE_REVISION,
 						"the server is at revision %" PRId64
 						", behind the mirror at %" PRId64,
-						revision, mirror->cursor);
+						revision, delivery->cursor);
 
-	if (mirror->config.changes_only)
-		status = complete(mirror, mirror->config.on_progress, revision);
+	if (ew_deliver_load_begin(delivery, revision) != ETCDWATCH_OK)
+		return mirror->conn.error.status;
+	if (delivery->config.changes_only)
+		start_following(mirror);
 	else
-		status = announce(mirror, mirror->config.before_load, revision);
-	if (status != ETCDWATCH_OK)
-		return status;
-	mirror->phase = mirror->config.changes_only ? PHASE_WATCHING : PHASE_LOADING;
-	mirror->position.revision = revision;
-	mirror->reported.load++;
+	{
+		mirror->phase = PHASE_LOADING;
+		mirror->position.revision = revision;
+	}
 	return ETCDWATCH_OK;
 }
 
+/*
+ * A send that fails is not reported yet, here or for events: the reply in hand is still
+ * to be applied, and the next request fails in the same way.
+ */
 static etcdwatch_status
-finish_load(etcdwatch_mirror *mirror)
+apply_page(etcdwatch_mirror *mirror, const PGresult *reply)
 {
-	etcdwatch_status status =
-		ew_keyset_visit_vanished(&mirror->reported, deliver_vanished, mirror);
+	Page page;
+	etcdwatch_status status = ew_page_open(&page, reply, &mirror->selection,
+										   &mirror->position, &mirror->conn.error);
 
-	if (status == ETCDWATCH_OK)
-		status = complete(mirror, mirror->config.after_load, mirror->position.revision);
-	if (status == ETCDWATCH_OK)
-		start_over(mirror, PHASE_WATCHING);
-	return status;
-}
-
-static etcdwatch_status
-apply_page(etcdwatch_mirror *mirror, const PGresult *page)
-{
-	int rows = PQntuples(page);
-	bool is_last = rows == 0 || mirror->config.keys.exact;
-	etcdwatch_status status = ETCDWATCH_OK;
-
-	if (!is_last)
-		move_and_request(mirror, mirror->position.revision,
-						 ew_read_entry(page, rows - 1).key);
-	for (int row = 0; status == ETCDWATCH_OK && row < rows; row++)
+	if (status != ETCDWATCH_OK)
+		return status;
+	if (!page.is_last)
 	{
-		etcdwatch_entry entry = ew_read_entry(page, row);
-
-		status = deliver(mirror, &entry);
+		mirror->position = page.end;
+		request(mirror);
 	}
-	return status == ETCDWATCH_OK && is_last ? finish_load(mirror) : status;
-}
-
-/* Whether an event, or a progress row, lies beyond the position. */
-static bool
-is_news(const etcdwatch_entry *entry, const Position *position)
-{
-	if (entry->mod_revision != position->revision)
-		return entry->mod_revision > position->revision;
-	return position->key != NULL &&
-		   (entry->key == NULL || strcmp(entry->key, position->key) > 0);
-}
-
-/* A revision is whole once a later one begins, or the progress row has no key. */
-static etcdwatch_status
-deliver_events(etcdwatch_mirror *mirror, const PGresult *batch, const Position *from)
-{
-	etcdwatch_revision_fn on_progress = mirror->config.on_progress;
-	int64_t unfinished = from->key ? from->revision : 0;
-	etcdwatch_status status = ETCDWATCH_OK;
-
-	for (int row = 0; status == ETCDWATCH_OK && row < PQntuples(batch); row++)
+	status = ew_deliver_page(&mirror->delivery, &page);
+	if (status != ETCDWATCH_OK)
+		start_over(mirror, PHASE_CHOOSING);
+	else if (page.is_last)
 	{
-		etcdwatch_entry entry = ew_read_entry(batch, row);
-
-		if (!is_news(&entry, from))
-			continue;
-		if (unfinished != 0 && unfinished != entry.mod_revision)
-			status = complete(mirror, on_progress, unfinished);
-		unfinished = entry.mod_revision;
-		if (status != ETCDWATCH_OK)
-			break;
-		if (row < PQntuples(batch) - 1)
-			status = deliver(mirror, &entry);
-		else if (entry.key == NULL)
-			status = complete(mirror, on_progress, entry.mod_revision);
+		mirror->has_loaded = true;
+		start_following(mirror);
 	}
 	return status;
 }
 
+/* A consumer asks for nothing ahead: its ack would have to wait behind a long poll. */
 static etcdwatch_status
 apply_batch(etcdwatch_mirror *mirror, const PGresult *batch)
 {
 	const etcdwatch_options *options = &mirror->conn.options;
 	int last = PQntuples(batch) - 1;
-	etcdwatch_entry progress = ew_read_entry(batch, last);
+	etcdwatch_kv progress = ew_read_event(batch, last);
 	Position from = mirror->position;
 	etcdwatch_status status = ETCDWATCH_OK;
 
@@ -329,21 +365,38 @@ apply_batch(etcdwatch_mirror *mirror, const PGresult *batch)
 	if (!ew_read_more(batch, last))
 		mirror->watch_at += options->timeout_ms / 3;
 
-	if (is_news(&progress, &from))
+	if (ew_is_news(&progress, &from))
 	{
-		move_and_request(mirror, progress.mod_revision, progress.key);
-		status = deliver_events(mirror, batch, &from);
+		mirror->position =
+			(Position){.revision = progress.mod_revision, .key = progress.key};
+		if (mirror->consumer == NULL)
+			request(mirror);
+		status = ew_deliver_events(&mirror->delivery, batch, &from);
 	}
-	if (status == ETCDWATCH_OK && mirror->first_failure == 0)
+	if (status == ETCDWATCH_OK && mirror->delivery.first_failure == 0)
 		mirror->conn.failures = 0;
+	if (status != ETCDWATCH_OK)
+		start_over(mirror, PHASE_WATCHING);
 	return status;
 }
 
-/* Takes over the reply. */
-static etcdwatch_status
-apply(etcdwatch_mirror *mirror, PGresult *reply)
+/*
+ * An application that gives up at a failure must not meet the same earlier changes at
+ * each start.  The server acts on the ack even though nobody waits for its answer.
+ */
+static void
+ack_before_failing(etcdwatch_mirror *mirror)
 {
-	const char *old_key = mirror->position.key;
+	etcdwatch_error failure = mirror->conn.error;
+
+	if (owes_ack(mirror))
+		request(mirror);
+	mirror->conn.error = failure;
+}
+
+static etcdwatch_status
+apply(etcdwatch_mirror *mirror, const PGresult *reply)
+{
 	etcdwatch_status status = ETCDWATCH_OK;
 
 	if (mirror->wakeup == WAKEUP_LISTEN_SENT)
@@ -351,17 +404,31 @@ apply(etcdwatch_mirror *mirror, PGresult *reply)
 		mirror->wakeup = WAKEUP_LISTEN;
 		mirror->conn.notified = true; /* of whatever came before the LISTEN */
 	}
+	else if (mirror->phase == PHASE_FINDING)
+		status = resume_consumer(mirror, reply);
 	else if (mirror->phase == PHASE_CHOOSING)
 		status = begin_load(mirror, ew_read_number(reply, 0, 0));
 	else if (mirror->phase == PHASE_LOADING)
 		status = apply_page(mirror, reply);
-	else
-		status = apply_batch(mirror, reply);
+	else if (mirror->phase == PHASE_ENLISTING)
+	{
+		mirror->acked = mirror->delivery.cursor;
+		start_over(mirror, PHASE_WATCHING);
+	}
+	else if (mirror->ack_sent != 0)
+		mirror->acked = mirror->ack_sent;
+	else if ((status = apply_batch(mirror, reply)) != ETCDWATCH_OK)
+		ack_before_failing(mirror);
+	return status;
+}
 
-	if (status != ETCDWATCH_OK)
-		start_over(mirror,
-				   mirror->phase == PHASE_WATCHING ? PHASE_WATCHING : PHASE_CHOOSING);
-	if (mirror->position.key == old_key)
+static etcdwatch_status
+take_reply(etcdwatch_mirror *mirror, PGresult *reply)
+{
+	const char *old_key = mirror->position.key.data;
+	etcdwatch_status status = apply(mirror, reply);
+
+	if (mirror->position.key.data == old_key)
 		PQclear(reply);
 	else
 	{
@@ -374,23 +441,41 @@ apply(etcdwatch_mirror *mirror, PGresult *reply)
 /*
  * A refusal may concern only history, such as that of a table which had the prefix
  * before.  The first page of a new load tells.
+ *
+ * Between untrack and track the load is refused too.  But then the mirror has seen all
+ * its keys deleted, so its copy is true, and it can wait for the table to come back.
  */
+static bool
+needs_load(const etcdwatch_mirror *mirror)
+{
+	const etcdwatch_error *error = &mirror->conn.error;
+	bool is_denied = strcmp(error->sqlstate, SQLSTATE_NO_PRIVILEGE) == 0;
+	bool has_read = mirror->phase == PHASE_WATCHING || mirror->position.key.data != NULL;
+	bool is_empty = mirror->has_loaded && mirror->delivery.keys_at_cursor == 0;
+
+	if (mirror->delivery.config.changes_only)
+		return false;
+	return error->status == ETCDWATCH_COMPACTED ||
+		   (is_denied && mirror->consumer == NULL && (has_read || is_empty));
+}
+
 static etcdwatch_status
 recover(etcdwatch_mirror *mirror)
 {
 	Conn *conn = &mirror->conn;
-	bool is_denied = strcmp(conn->error.sqlstate, SQLSTATE_NO_PRIVILEGE) == 0;
-	bool has_read = mirror->phase == PHASE_WATCHING || mirror->position.key != NULL;
 
 	mirror->wakeup = WAKEUP_UNDECIDED;
-	if (mirror->config.changes_only ||
-		(conn->error.status != ETCDWATCH_COMPACTED && !is_denied))
-		return ew_conn_recover(conn);
-	start_over(mirror, PHASE_CHOOSING);
-	if (is_denied && !has_read)
-		return ew_conn_recover(conn);
-	ew_conn_retry(conn);
-	return ETCDWATCH_OK;
+	if (needs_load(mirror))
+	{
+		start_over(mirror, PHASE_CHOOSING);
+		ew_conn_retry(conn);
+		return ETCDWATCH_OK;
+	}
+
+	/* Rights that come later may not reach back to the revision of this load. */
+	if (mirror->phase == PHASE_LOADING && !ew_error_may_pass(&conn->error))
+		start_over(mirror, PHASE_CHOOSING);
+	return ew_conn_recover(conn);
 }
 
 etcdwatch_status
@@ -408,7 +493,7 @@ etcdwatch_mirror_step(etcdwatch_mirror *mirror)
 
 	status = ew_conn_advance(conn, &reply);
 	if (reply != NULL)
-		status = apply(mirror, reply);
+		status = take_reply(mirror, reply);
 	else if (status != ETCDWATCH_OK && mirror->wakeup == WAKEUP_LISTEN_SENT &&
 			 strcmp(conn->error.sqlstate, SQLSTATE_READ_ONLY) == 0)
 	{
@@ -455,5 +540,5 @@ etcdwatch_mirror_error(const etcdwatch_mirror *mirror)
 int64_t
 etcdwatch_mirror_revision(const etcdwatch_mirror *mirror)
 {
-	return mirror->cursor;
+	return mirror->delivery.cursor;
 }

@@ -63,26 +63,6 @@ ew_options_free(etcdwatch_options *copy)
 	free((char *) copy->user);
 }
 
-bool
-ew_keys_copy(etcdwatch_keys *copy, const etcdwatch_keys *keys)
-{
-	bool ok = true;
-
-	copy->prefix = copy_text(keys->prefix, &ok);
-	copy->exact = keys->exact;
-	copy->from_key = copy_text(keys->from_key, &ok);
-	copy->to_key = copy_text(keys->to_key, &ok);
-	return ok;
-}
-
-void
-ew_keys_free(etcdwatch_keys *copy)
-{
-	free((char *) copy->prefix);
-	free((char *) copy->from_key);
-	free((char *) copy->to_key);
-}
-
 /* CLOCK_BOOTTIME, because a lease runs out while this machine is suspended too. */
 int64_t
 ew_now_ms(const etcdwatch_options *options)

@@ -10,8 +10,6 @@
 /* A copy that fails sets errno, and can still be freed. */
 extern bool ew_options_copy(etcdwatch_options *copy, const etcdwatch_options *options);
 extern void ew_options_free(etcdwatch_options *copy);
-extern bool ew_keys_copy(etcdwatch_keys *copy, const etcdwatch_keys *keys);
-extern void ew_keys_free(etcdwatch_keys *copy);
 
 extern int64_t ew_now_ms(const etcdwatch_options *options);
 

@@ -5,39 +5,14 @@
  * Every statement is the unnamed one, parsed, bound and run in a single round trip.  That
  * leaves no state in the session, so it works through a transaction pooler.
  */
+#include <assert.h>
 #include <endian.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "statement.h"
-
-#define TEXT_OID 25
-
-/* Well under the default work_mem, past which the server spills a reply to disk. */
-#define PAGE_BYTES "1048576"
-
-#define METADATA ", create_revision, mod_revision, version, lease"
-#define FROM_GET " FROM etcdwatch.get($1, $2)"
-#define FROM_RANGE                                                                       \
-	" FROM etcdwatch.range($1, from_key => $2, to_key => $3, at_revision => $4,"         \
-	" after_key => $5, max_rows => $6, keys_only => $7, max_bytes => " PAGE_BYTES ")"
-#define EVENT_COLUMNS                                                                    \
-	"key, value, create_revision, revision, version, lease, prev_value, more"
-
-enum Column
-{
-	COLUMN_KEY,
-	COLUMN_VALUE,
-	COLUMN_CREATE_REVISION,
-	COLUMN_MOD_REVISION,
-	COLUMN_VERSION,
-	COLUMN_LEASE,
-	COLUMN_PREV_VALUE,
-	COLUMN_MORE
-};
 
 void
 ew_bind_text(Statement *statement, const char *text)
@@ -75,53 +50,91 @@ ew_bind_interval(Statement *statement, int64_t milliseconds)
 	bind_quantity(statement, milliseconds, " ms");
 }
 
-static void
-bind_flag(Statement *statement, bool flag)
+void
+ew_bind_flag(Statement *statement, bool flag)
 {
 	ew_bind_text(statement, flag ? "t" : "f");
 }
 
-static char *
-append_word(char *end, size_t word)
+void
+ew_bind_bytes(Statement *statement, etcdwatch_bytes bytes)
+{
+	statement->failed |= bytes.length > INT_MAX;
+	statement->lengths[statement->count] = (int) bytes.length;
+	statement->formats[statement->count] = 1;
+	ew_bind_text(statement, bytes.data);
+}
+
+void
+ew_bind_packed(Statement *statement, const Packer *packer)
+{
+	statement->failed |= packer->failed;
+	ew_bind_bytes(statement, (etcdwatch_bytes){packer->data, packer->length});
+}
+
+static void
+append_word(Packer *array, size_t word)
 {
 	uint32_t bytes = htobe32((uint32_t) word);
 
-	return mempcpy(end, &bytes, sizeof(bytes));
+	ew_pack_raw(array, &bytes, sizeof(bytes));
 }
 
-/* A text[] in the binary format, in which nothing needs quoting. */
-bool
-ew_bind_list(Statement *statement, const char *const *list, char **buffer)
+void
+ew_array_begin(Packer *array, Oid element_type, size_t count)
 {
-	size_t size = 5 * sizeof(uint32_t);
+	append_word(array, 1); /* dimensions */
+	append_word(array, 1); /* may hold NULL */
+	append_word(array, element_type);
+	append_word(array, count);
+	append_word(array, 1); /* lower bound */
+}
+
+void
+ew_array_add(Packer *array, etcdwatch_bytes element)
+{
+	append_word(array, element.data != NULL ? element.length : UINT32_MAX);
+	if (element.data != NULL)
+		ew_pack_raw(array, element.data, element.length);
+}
+
+void
+ew_bind_list(Statement *statement, const char *const *list, Packer *array)
+{
 	size_t count = 0;
-	char *end;
 
-	if (list == NULL)
+	if (list != NULL)
 	{
-		ew_bind_text(statement, NULL);
-		return true;
+		while (list[count] != NULL)
+			count++;
+		ew_array_begin(array, TEXT_OID, count);
 	}
-	for (; list[count] != NULL; count++)
-		size += sizeof(uint32_t) + strlen(list[count]);
-	if (size > INT_MAX || (*buffer = malloc(size)) == NULL)
-		return false;
-
-	end = append_word(*buffer, 1); /* dimensions */
-	end = append_word(end, 0);	   /* has no NULL */
-	end = append_word(end, TEXT_OID);
-	end = append_word(end, count);
-	end = append_word(end, 1); /* lower bound */
 	for (size_t i = 0; i < count; i++)
-	{
-		size_t length = strlen(list[i]);
+		ew_array_add(array, (etcdwatch_bytes){list[i], strlen(list[i])});
+	ew_bind_packed(statement, array);
+}
 
-		end = mempcpy(append_word(end, length), list[i], length);
-	}
-	statement->lengths[statement->count] = (int) size;
-	statement->formats[statement->count] = 1;
-	ew_bind_text(statement, *buffer);
-	return true;
+void
+ew_compose(Statement *statement, const char *piece)
+{
+	size_t length = strlen(statement->composed);
+	size_t size = strlen(piece) + 1;
+
+	assert(length + size <= sizeof(statement->composed));
+	memcpy(statement->composed + length, piece, size);
+	statement->sql = statement->composed;
+}
+
+Statement *
+ew_argument(Statement *statement, const char *name)
+{
+	bool is_first = strchr(statement->composed, '\0')[-1] == '(';
+	char argument[48];
+
+	snprintf(argument, sizeof(argument), "%s%s => $%d", is_first ? "" : ", ", name,
+			 statement->count + 1);
+	ew_compose(statement, argument);
+	return statement;
 }
 
 void
@@ -146,56 +159,19 @@ ew_statement_revision(Statement *statement)
 	statement->sql = "SELECT etcdwatch.revision()";
 }
 
-/* An exact key has one page only. */
 void
-ew_statement_page(Statement *statement, const etcdwatch_query *query,
-				  const char *after_key, int64_t max_rows)
+ew_statement_batch(Statement *statement, const Packer *requests)
 {
-	/* The server writes text columns with less work in the text format. */
-	statement->text_result = query->no_metadata;
-	if (query->keys.exact)
-	{
-		if (query->no_metadata)
-			statement->sql =
-				query->keys_only ? "SELECT key" FROM_GET : "SELECT key, value" FROM_GET;
-		else
-			statement->sql = query->keys_only ? "SELECT key, NULL::text" METADATA FROM_GET
-											  : "SELECT key, value" METADATA FROM_GET;
-		ew_bind_text(statement, query->keys.prefix);
-		ew_bind_unless_zero(statement, query->revision);
-		return;
-	}
-	statement->sql = query->no_metadata ? "SELECT key, value" FROM_RANGE
-										: "SELECT key, value" METADATA FROM_RANGE;
-	ew_bind_keys(statement, &query->keys);
-	ew_bind_unless_zero(statement, query->revision);
-	ew_bind_text(statement, after_key);
-	ew_bind_number(statement, max_rows);
-	bind_flag(statement, query->keys_only);
+	statement->sql = "CALL etcdwatch.batch_bytes($1)";
+	ew_bind_packed(statement, requests);
 }
 
 void
-ew_statement_watch(Statement *statement, const etcdwatch_mirror_config *config,
-				   const Position *after, int64_t wait_ms, int max_events)
+ew_statement_grant(Statement *statement, int64_t ttl_ms, int64_t id)
 {
-	statement->sql = "SELECT " EVENT_COLUMNS " FROM etcdwatch.watch($1, from_key => $2,"
-					 " to_key => $3, exact => $4, with_prev => $5, after_revision => $6,"
-					 " after_key => $7, timeout => $8, max_events => $9, split => true,"
-					 " max_bytes => " PAGE_BYTES ")";
-	ew_bind_keys(statement, &config->keys);
-	bind_flag(statement, config->keys.exact);
-	bind_flag(statement, config->with_prev);
-	ew_bind_number(statement, after->revision);
-	ew_bind_text(statement, after->key);
-	ew_bind_interval(statement, wait_ms);
-	ew_bind_number(statement, max_events);
-}
-
-void
-ew_statement_grant(Statement *statement, int64_t ttl_ms)
-{
-	statement->sql = "SELECT etcdwatch.lease_grant($1)";
+	statement->sql = "SELECT etcdwatch.lease_grant($1, $2)";
 	ew_bind_interval(statement, ttl_ms);
+	ew_bind_unless_zero(statement, id);
 }
 
 void
@@ -227,24 +203,42 @@ ew_read_number(const PGresult *result, int row, int column)
 	return (int64_t) be64toh(bytes);
 }
 
-etcdwatch_entry
-ew_read_entry(const PGresult *result, int row)
+bool
+ew_read_flag(const PGresult *result, int row, int column)
 {
-	return (etcdwatch_entry){
-		.key = ew_read_text(result, row, COLUMN_KEY),
-		.value = ew_read_text(result, row, COLUMN_VALUE),
-		.prev_value = ew_read_text(result, row, COLUMN_PREV_VALUE),
-		.create_revision = ew_read_number(result, row, COLUMN_CREATE_REVISION),
-		.mod_revision = ew_read_number(result, row, COLUMN_MOD_REVISION),
-		.version = ew_read_number(result, row, COLUMN_VERSION),
-		.lease = ew_read_number(result, row, COLUMN_LEASE),
-	};
+	const char *flag = ew_read_text(result, row, column);
+
+	return flag != NULL && *flag != 0;
 }
 
-bool
-ew_read_more(const PGresult *result, int row)
+etcdwatch_bytes
+ew_read_bytes(const PGresult *result, int row, int column)
 {
-	const char *more = ew_read_text(result, row, COLUMN_MORE);
+	const char *data = ew_read_text(result, row, column);
 
-	return more != NULL && *more != 0;
+	return (etcdwatch_bytes){data, data ? (size_t) PQgetlength(result, row, column) : 0};
+}
+
+Unpacker
+ew_read_answers(const PGresult *result)
+{
+	etcdwatch_bytes answers = ew_read_bytes(result, 0, 0);
+
+	return ew_unpacker(answers.data, answers.length);
+}
+
+etcdwatch_kv
+ew_read_packed_kv(Unpacker *answers)
+{
+	PackedEntry entry;
+
+	ew_unpack_entry(answers, &entry);
+	return (etcdwatch_kv){
+		.key = {entry.key.data, entry.key.length},
+		.value = {entry.value.data, entry.value.length},
+		.create_revision = entry.create_revision,
+		.mod_revision = entry.mod_revision,
+		.version = entry.version,
+		.lease = entry.lease,
+	};
 }

@@ -7,21 +7,29 @@
  */
 #include "table.h"
 #include "hash.h"
+#include "span.h"
 
 typedef struct Item
 {
 	etcdwatch_entry entry; /* first, so that an entry is its item */
 	RB_ENTRY(Item) node;
 	atomic_uint references;
-	unsigned size;
+	unsigned key_length;
+	unsigned value_length;
 	UT_hash_handle hh;
-	char text[]; /* the key, then the value */
+	char text[]; /* the key, then the value, each with a zero byte after it */
 } Item;
+
+static etcdwatch_bytes
+key_of(const Item *item)
+{
+	return (etcdwatch_bytes){item->entry.key, item->key_length};
+}
 
 static int
 compare_items(const Item *a, const Item *b)
 {
-	return strcmp(a->entry.key, b->entry.key);
+	return ew_bytes_compare(key_of(a), key_of(b));
 }
 
 RB_GENERATE_INTERNAL(ItemTree, Item, node, compare_items, static __attribute__((unused)))
@@ -39,27 +47,54 @@ retain(Item *item)
 	return &item->entry;
 }
 
-const etcdwatch_entry *
-ew_entry_copy(const etcdwatch_entry *entry)
+static const char *
+store(char *place, etcdwatch_bytes bytes)
 {
-	size_t key_size = strlen(entry->key) + 1;
-	size_t value_size = entry->value ? strlen(entry->value) + 1 : 0;
-	size_t size = sizeof(Item) + key_size + value_size;
-	Item *item = malloc(size);
+	place[bytes.length] = '\0';
+	return bytes.data != NULL ? memcpy(place, bytes.data, bytes.length) : NULL;
+}
+
+static size_t
+item_size(size_t key_length, size_t value_length)
+{
+	return sizeof(Item) + key_length + 1 + value_length + 1;
+}
+
+const etcdwatch_entry *
+ew_entry_copy(const etcdwatch_kv *kv)
+{
+	Item *item = malloc(item_size(kv->key.length, kv->value.length));
 
 	if (item == NULL)
 		return NULL;
-	*item = (Item){.entry = *entry, .references = 1, .size = size};
-	item->entry.key = memcpy(item->text, entry->key, key_size);
-	if (entry->value != NULL)
-		item->entry.value = memcpy(item->text + key_size, entry->value, value_size);
+	*item = (Item){
+		.entry = ew_entry_of(kv),
+		.references = 1,
+		.key_length = kv->key.length,
+		.value_length = kv->value.length,
+	};
+	item->entry.key = store(item->text, kv->key);
+	item->entry.value = store(item->text + kv->key.length + 1, kv->value);
 	return &item->entry;
+}
+
+etcdwatch_kv
+ew_entry_kv(const etcdwatch_entry *copy)
+{
+	return (etcdwatch_kv){
+		.key = key_of(item_of(copy)),
+		.value = {copy->value, item_of(copy)->value_length},
+		.create_revision = copy->create_revision,
+		.mod_revision = copy->mod_revision,
+		.version = copy->version,
+		.lease = copy->lease,
+	};
 }
 
 size_t
 ew_entry_size(const etcdwatch_entry *copy)
 {
-	return item_of(copy)->size;
+	return item_size(item_of(copy)->key_length, item_of(copy)->value_length);
 }
 
 void
@@ -116,7 +151,7 @@ hash_puts(Table *table, const EntryList *changes)
 
 		if (item->entry.value == NULL)
 			continue;
-		HASH_ADD_KEYPTR(hh, table->by_key, item->text, strlen(item->text), item);
+		HASH_ADD_KEYPTR(hh, table->by_key, item->text, item->key_length, item);
 		if (HASH_WAS_ADDED(item))
 			continue;
 		while (i-- > 0)
@@ -166,11 +201,11 @@ ew_table_clear(Table *table)
 }
 
 const etcdwatch_entry *
-ew_table_get(Table *table, const char *key)
+ew_table_get(Table *table, etcdwatch_bytes key)
 {
 	Item *item;
 
-	HASH_FIND_STR(table->by_key, key, item);
+	HASH_FIND(hh, table->by_key, key.data, key.length, item);
 	return item ? retain(item) : NULL;
 }
 
@@ -178,13 +213,15 @@ bool
 ew_table_collect(Table *table, const etcdwatch_keys *keys, EntryList *list)
 {
 	const char *prefix = keys->prefix ? keys->prefix : "";
-	size_t compared = strlen(prefix) + keys->exact; /* the zero byte too, if exact */
+	size_t length = strlen(prefix);
 	Item first = {.entry.key = prefix};
 
 	if (keys->from_key != NULL && strcmp(keys->from_key, prefix) > 0)
 		first.entry.key = keys->from_key;
+	first.key_length = strlen(first.entry.key);
 	for (Item *item = RB_NFIND(ItemTree, &table->in_order, &first);
-		 item != NULL && strncmp(item->text, prefix, compared) == 0 &&
+		 item != NULL && strncmp(item->text, prefix, length) == 0 &&
+		 (!keys->exact || item->key_length == length) &&
 		 (keys->to_key == NULL || strcmp(item->text, keys->to_key) < 0);
 		 item = RB_NEXT(ItemTree, &table->in_order, item))
 		if (!ew_list_append(list, retain(item)))

@@ -25,7 +25,8 @@ typedef struct Table
 } Table;
 
 /* A copy that never changes, shared by table, history and readers until all let go. */
-extern const etcdwatch_entry *ew_entry_copy(const etcdwatch_entry *entry);
+extern const etcdwatch_entry *ew_entry_copy(const etcdwatch_kv *kv);
+extern etcdwatch_kv ew_entry_kv(const etcdwatch_entry *copy);
 extern size_t ew_entry_size(const etcdwatch_entry *copy);
 extern void ew_entry_release(const etcdwatch_entry *copy);
 
@@ -38,7 +39,7 @@ extern bool ew_table_apply(Table *table, const EntryList *changes);
 extern void ew_table_clear(Table *table);
 
 /* Both give new references. */
-extern const etcdwatch_entry *ew_table_get(Table *table, const char *key);
+extern const etcdwatch_entry *ew_table_get(Table *table, etcdwatch_bytes key);
 extern bool ew_table_collect(Table *table, const etcdwatch_keys *keys, EntryList *list);
 
 #endif

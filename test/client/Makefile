@@ -9,7 +9,9 @@ SANITIZE ?= address,undefined
 CHECKED = -O1 -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 OBJS := $(patsubst %.c,%.o,$(sort $(wildcard *.c))) \
-	$(patsubst $(CLIENT)/%.c,library-%.o,$(sort $(wildcard $(CLIENT)/*.c)))
+	$(patsubst $(CLIENT)/%.c,library-%.o,$(sort $(wildcard $(CLIENT)/*.c))) codec.o
+
+vpath codec.c $(PACKED)
 
 all: cases
 

@@ -318,10 +318,48 @@ TEST(mirror, reloads_when_only_history_is_closed_to_it)
 	options.user = "reader";
 	mirror = start_mirror(recorder_config());
 	CHECK_TEXT(catch_up(mirror), "[ 1={\"id\": 1} ]");
+	terminate_library_backends();
+	sql("DROP TABLE swapped; %s; INSERT INTO swapped VALUES (9);"
+		"REVOKE SELECT ON swapped FROM reader",
+		create);
 	sql("DROP TABLE swapped; %s; INSERT INTO swapped VALUES (2)", create);
 	CHECK_TEXT(catch_up(mirror), "[ 2={\"id\": 2} -1 ]");
 	etcdwatch_mirror_free(mirror);
 	sql("DROP TABLE swapped");
+}
+
+/* Between the two the role has no rights at all, and the mirror waits for them. */
+TEST(mirror, survives_untrack_then_track)
+{
+	etcdwatch_mirror *mirror;
+	etcdwatch_cache *cache;
+	const etcdwatch_entry *entry;
+
+	sql("CREATE ROLE patient LOGIN; CREATE TABLE again (id int PRIMARY KEY);"
+		"GRANT SELECT ON again TO patient; SELECT track('again', '/t/');"
+		"INSERT INTO again VALUES (1)");
+	options.user = "patient";
+	mirror = start_mirror(recorder_config());
+	cache = etcdwatch_cache_new(&options, &(etcdwatch_cache_config){.prefix = "/t/"});
+	CHECK_TEXT(catch_up(mirror), "[ 1={\"id\": 1} ]");
+	CHECK_OK(etcdwatch_cache_await(cache, 0));
+
+	sql("SELECT untrack('again')");
+	CHECK_TEXT(catch_up(mirror), "-1 ;");
+	CHECK_OK(etcdwatch_cache_await(cache, server_revision()));
+	sql("SELECT put('/other', 'x')");
+	STEP_UNTIL(mirror, mirror, retries.count >= 3);
+	STEP_UNTIL(cache, cache, retries.count >= 6);
+
+	sql("UPDATE again SET id = 2; SELECT track('again', '/t/')");
+	take_notes();
+	CHECK(strstr(catch_up(mirror), "[ 2={\"id\": 2} ]") != NULL);
+	CHECK_OK(etcdwatch_cache_await(cache, server_revision()));
+	CHECK((entry = etcdwatch_cache_get(cache, "/t/2")) != NULL);
+	etcdwatch_cache_release(entry);
+	etcdwatch_cache_free(cache);
+	etcdwatch_mirror_free(mirror);
+	sql("DROP TABLE again");
 }
 
 static void *

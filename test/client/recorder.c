@@ -95,6 +95,16 @@ start_mirror(etcdwatch_mirror_config config)
 	return mirror;
 }
 
+etcdwatch_mirror *
+start_mirror_with(etcdwatch_mirror_config config, etcdwatch_mirror_extras extras)
+{
+	etcdwatch_mirror *mirror = etcdwatch_mirror_new(&options);
+
+	CHECK(mirror != NULL);
+	CHECK_OK(etcdwatch_mirror_configure_with(mirror, &config, &extras));
+	return mirror;
+}
+
 const char *
 catch_up(etcdwatch_mirror *mirror)
 {

@@ -14,6 +14,8 @@ extern void upon(const char *word, void (*action)(void), int code);
 
 extern etcdwatch_mirror_config recorder_config(void);
 extern etcdwatch_mirror *start_mirror(etcdwatch_mirror_config config);
+extern etcdwatch_mirror *start_mirror_with(etcdwatch_mirror_config config,
+										   etcdwatch_mirror_extras extras);
 
 /* Steps until the mirror is at the server's revision, and takes the notes. */
 extern const char *catch_up(etcdwatch_mirror *mirror);

@@ -18,7 +18,7 @@ run_cases(
 	'name the pooler' => sub { $pooler_conninfo },
 	'crash and restart' => \&crash_and_restart,
 	'restart' => sub { $node->restart; '' }
-) for qw(pooler client mirror cache outage keeper lock);
+) for qw(packed pooler client mirror cache outage keeper lock);
 
 $pooler->signal('TERM')->finish;
 done_testing();
