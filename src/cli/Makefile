@@ -16,7 +16,7 @@ all: etcdwatch etcdwatch.1
 $(STATIC_LIBRARY): FORCE
 	@$(MAKE) --silent --no-print-directory -C $(CLIENT) all
 
-# libresolv has the C library's base64 decoder.
+# libresolv has the C library's base64 functions.
 etcdwatch: $(OBJS) $(STATIC_LIBRARY)
 	$(LINK) -o $@ $^ $(PQ_LIBS) -ljansson -lresolv
 

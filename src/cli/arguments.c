@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "arguments.h"
 #include "help.h"
@@ -76,6 +77,11 @@ take_command_word(Call *call, const char **family, const char *word)
 	length = strlen(name);
 	for (const Command *const *command = commands; *command != NULL; command++)
 	{
+		if ((*command)->alias != NULL && strcmp((*command)->alias, name) == 0)
+		{
+			call->command = *command;
+			return;
+		}
 		if (strncmp((*command)->name, name, length) != 0)
 			continue;
 		if ((*command)->name[length] == '\0')
@@ -91,16 +97,22 @@ take_command_word(Call *call, const char **family, const char *word)
 	call->options[OPT_HELP] = "";
 }
 
-static void
-take_argument(Call *call, const char *word)
+static _Noreturn void
+refuse_argument(const Call *call, const char *word)
 {
-	int count = (call->arguments[0] != NULL) + (call->arguments[1] != NULL);
+	usage_error(call, "unexpected argument \"%s\"%s", word,
+				call->command->takes_program ? "; a command to run goes after --" : "");
+}
 
-	if (count == call->command->max_arguments)
-		usage_error(call, "unexpected argument \"%s\"%s", word,
-					call->command->takes_program ? "; a command to run goes after --"
-												 : "");
-	call->arguments[count] = word;
+static void
+take_argument(Call *call, char **argv, const size_t *lengths, int index)
+{
+	const char *word = argv[index];
+
+	if (call->argument_count == call->command->max_arguments)
+		refuse_argument(call, word);
+	call->arguments[call->argument_count++] =
+		(etcdwatch_bytes){word, lengths != NULL ? lengths[index] : strlen(word)};
 }
 
 static void
@@ -119,40 +131,59 @@ take_option(Call *call, int found, const char *word)
 	call->options[option->id] = optarg ? optarg : "";
 }
 
-/* Reads up to "--".  The grammar grows when the command is known. */
+/* Reads up to "--" or a program.  The grammar grows when the command is known. */
 static void
-take_words(Call *call, const char **family, int argc, char **argv)
+take_words(Call *call, const char **family, int argc, char **argv, const size_t *lengths)
 {
 	Grammar grammar = {.letters = "-:"};
 
 	learn(&grammar, common_options);
-	for (;;)
+	optind = 0; /* makes getopt forget any earlier call */
+	for (int index = 1;; index = optind)
 	{
-		const char *word = argv[optind];
 		int found = getopt_long(argc, argv, grammar.letters, grammar.names, NULL);
+		const Command *command = call->command;
 
 		if (found == -1)
 			return;
 		if (found != PLAIN_WORD)
-			take_option(call, found, word);
-		else if (call->command != NULL)
-			take_argument(call, word);
-		else
+			take_option(call, found, argv[index]);
+		else if (command == NULL)
 		{
-			take_command_word(call, family, word);
+			take_command_word(call, family, argv[index]);
 			if (call->command != NULL)
 				learn(&grammar, call->command->options);
 		}
+		else if (command->needs_no_dashes &&
+				 call->argument_count == command->max_arguments)
+		{
+			optind = index;
+			return;
+		}
+		else
+			take_argument(call, argv, lengths, index);
 	}
 }
 
+static void
+settle_format(Call *call)
+{
+	refuse_together(call, OPT_JSON, OPT_WRITE_OUT);
+	call->as_etcdctl =
+		parse_choice(call, OPT_WRITE_OUT, (const char *[]){"simple", "json", NULL}) == 1;
+	if (call->as_etcdctl)
+		call->options[OPT_JSON] = "";
+}
+
 bool
-parse_call(Call *call, int argc, char **argv)
+parse_call(Call *call, int argc, char **argv, const size_t *lengths)
 {
 	const char *family = NULL;
 	const Command *command;
 
-	take_words(call, &family, argc, argv);
+	if ((call->arguments = calloc(argc + 2, sizeof(etcdwatch_bytes))) == NULL)
+		exit(report_errno("read the arguments"));
+	take_words(call, &family, argc, argv, lengths);
 	command = call->command;
 	if (call->options[OPT_VERSION])
 		puts("etcdwatch " ETCDWATCH_VERSION);
@@ -167,19 +198,20 @@ parse_call(Call *call, int argc, char **argv)
 					family ? " " : "");
 
 	/* "--" also lets a key or a value begin with a hyphen. */
-	while (optind < argc && (!command->takes_program || call->arguments[0] == NULL))
-		take_argument(call, argv[optind++]);
+	while (optind < argc && (!command->takes_program || call->argument_count == 0))
+		take_argument(call, argv, lengths, optind++);
 	if (optind < argc && strcmp(argv[optind], "--") == 0)
 		optind++;
 	if (optind < argc)
 		call->program = argv + optind;
-	if (command->min_arguments > 0 && call->arguments[command->min_arguments - 1] == NULL)
+	if (call->argument_count < command->min_arguments)
 		usage_error(call, "too few arguments; expected %s", command->usage);
+	settle_format(call);
 	return true;
 }
 
-int64_t
-parse_number(const Call *call, const char *text, const char *what)
+static int64_t
+parse_integer(const Call *call, const char *text, const char *what, bool is_signed)
 {
 	char *end;
 	int64_t number;
@@ -188,10 +220,23 @@ parse_number(const Call *call, const char *text, const char *what)
 		return 0;
 	errno = 0;
 	number = strtoimax(text, &end, 10);
-	if (!isdigit((unsigned char) text[0]) || *end != '\0' || errno != 0)
-		usage_error(call, "%s must be a decimal number, 0 or more, not \"%s\"", what,
-					text);
+	if (!isdigit((unsigned char) text[is_signed && text[0] == '-']) || *end != '\0' ||
+		errno != 0)
+		usage_error(call, "%s must be a decimal number%s, not \"%s\"", what,
+					is_signed ? "" : ", 0 or more", text);
 	return number;
+}
+
+int64_t
+parse_number(const Call *call, const char *text, const char *what)
+{
+	return parse_integer(call, text, what, false);
+}
+
+int64_t
+parse_lease(const Call *call, const char *text, const char *what)
+{
+	return parse_integer(call, text, what, true);
 }
 
 int64_t
@@ -222,7 +267,7 @@ parse_choice(const Call *call, OptionId id, const char *const *choices)
 	const char *text = call->options[id];
 
 	for (int i = 0; choices[i] != NULL; i++)
-		if (text == NULL || strcmp(text, choices[i]) == 0)
+		if (text == NULL || strcasecmp(text, choices[i]) == 0)
 			return i;
 	usage_error(call, "\"%s\" is not a choice for --%s", text, name_of(call, id));
 }
@@ -235,16 +280,47 @@ refuse_together(const Call *call, OptionId one, OptionId other)
 					name_of(call, other));
 }
 
-etcdwatch_keys
-parse_keys(const Call *call)
+etcdwatch_span
+parse_span(const Call *call)
 {
-	const char *key = call->arguments[0];
-	const char *range_end = call->arguments[1];
+	etcdwatch_span span = {ETCDWATCH_SPAN_KEY, call->arguments[0], call->arguments[1]};
 
 	refuse_together(call, OPT_PREFIX, OPT_FROM_KEY);
-	if (range_end != NULL && (call->options[OPT_PREFIX] || call->options[OPT_FROM_KEY]))
+	if (span.end.data && (call->options[OPT_PREFIX] || call->options[OPT_FROM_KEY]))
 		usage_error(call, "RANGE_END cannot be used with --prefix or --from-key");
-	if (range_end != NULL || call->options[OPT_FROM_KEY])
-		return (etcdwatch_keys){.from_key = key, .to_key = range_end};
-	return (etcdwatch_keys){.prefix = key, .exact = !call->options[OPT_PREFIX]};
+	if (call->argument_count > 2)
+		refuse_argument(call, call->arguments[2].data);
+	if (span.end.data != NULL)
+		span.kind = ETCDWATCH_SPAN_RANGE;
+	else if (call->options[OPT_FROM_KEY])
+		span.kind = ETCDWATCH_SPAN_FROM;
+	else if (call->options[OPT_PREFIX])
+		span.kind = ETCDWATCH_SPAN_PREFIX;
+	return span;
+}
+
+etcdwatch_span *
+parse_spans(const Call *call, size_t *count)
+{
+	etcdwatch_span *spans = calloc(call->argument_count, sizeof(etcdwatch_span));
+
+	if (spans == NULL)
+		exit(report_errno("read the arguments"));
+	*count = 1;
+	if (!call->options[OPT_PREFIX] || call->options[OPT_FROM_KEY])
+		spans[0] = parse_span(call);
+	else
+		for (*count = 0; *count < (size_t) call->argument_count; ++*count)
+			spans[*count] =
+				(etcdwatch_span){ETCDWATCH_SPAN_PREFIX, .key = call->arguments[*count]};
+	return spans;
+}
+
+etcdwatch_keys
+keys_of_span(const etcdwatch_span *span)
+{
+	if (span->kind == ETCDWATCH_SPAN_RANGE || span->kind == ETCDWATCH_SPAN_FROM)
+		return (etcdwatch_keys){.from_key = span->key.data, .to_key = span->end.data};
+	return (etcdwatch_keys){.prefix = span->key.data,
+							.exact = span->kind == ETCDWATCH_SPAN_KEY};
 }

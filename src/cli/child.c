@@ -15,20 +15,34 @@
 #include <unistd.h>
 
 #include "await.h"
+#include "bytes.h"
 #include "child.h"
 #include "report.h"
 
 static bool
 set_variable(const Variable *variable)
 {
-	char digits[24];
+	etcdwatch_bytes bytes = variable->bytes;
+	char encoded_name[64];
+	char *text;
+	bool is_set;
 
-	if (variable->text != NULL)
-		return setenv(variable->name, variable->text, true) == 0;
-	if (variable->number == 0)
-		return unsetenv(variable->name) == 0;
-	snprintf(digits, sizeof(digits), "%" PRId64, variable->number);
-	return setenv(variable->name, digits, true) == 0;
+	snprintf(encoded_name, sizeof(encoded_name), "%s_BASE64", variable->name);
+	if (unsetenv(variable->name) != 0 || unsetenv(encoded_name) != 0)
+		return false;
+	if (bytes.data == NULL && variable->number == 0)
+		return true;
+
+	if (has_zero_byte(bytes))
+		text = base64_encode(bytes);
+	else if (bytes.data != NULL)
+		text = strndup(bytes.data, bytes.length);
+	else if (asprintf(&text, "%" PRId64, variable->number) < 0)
+		return false;
+	is_set = text != NULL && setenv(has_zero_byte(bytes) ? encoded_name : variable->name,
+									text, true) == 0;
+	free(text);
+	return is_set;
 }
 
 static _Noreturn void

@@ -5,15 +5,17 @@
 #ifndef CLI_CHILD_H
 #define CLI_CHILD_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include <etcdwatch.h>
 #include <sys/types.h>
 
-/* A list of these ends with a NULL name.  With neither text nor number, it is unset. */
+/*
+ * A list of these ends with a NULL name.  With neither bytes nor number, it is unset.
+ * Bytes with a zero among them go in base64 to a variable whose name ends in _BASE64.
+ */
 typedef struct Variable
 {
 	const char *name;
-	const char *text;
+	etcdwatch_bytes bytes;
 	int64_t number;
 } Variable;
 

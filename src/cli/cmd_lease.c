@@ -8,7 +8,9 @@
 
 #include "arguments.h"
 #include "await.h"
+#include "bytes.h"
 #include "output.h"
+#include "own_json.h"
 #include "report.h"
 
 #define GRANT_EXAMPLE "lease=$(etcdwatch lease grant --id-only 60)\n"
@@ -30,7 +32,7 @@ typedef struct Listing
 static int64_t
 parse_id(const Call *call)
 {
-	int64_t id = parse_number(call, call->arguments[0], "ID");
+	int64_t id = parse_lease(call, call->arguments[0].data, "ID");
 
 	if (id == 0)
 		usage_error(call, "0 is not the ID of a lease");
@@ -44,15 +46,18 @@ seconds_of(const etcdwatch_lease *lease)
 }
 
 static json_t *
-json_of(const etcdwatch_lease *lease)
+json_of(const Call *call, const etcdwatch_lease *lease)
 {
+	if (call->as_etcdctl)
+		return json_pack("{sI sI}", "ID", (json_int_t) lease->id, "TTL",
+						 (json_int_t) (lease->ttl_ms + 999) / 1000);
 	return json_pack("{sI sf}", "id", (json_int_t) lease->id, "ttl", seconds_of(lease));
 }
 
 static int
 run_grant(const Call *call)
 {
-	int64_t ttl_ms = parse_duration_ms(call, call->arguments[0], "TTL");
+	int64_t ttl_ms = parse_duration_ms(call, call->arguments[0].data, "TTL");
 	etcdwatch_lease lease;
 	int code;
 
@@ -62,7 +67,7 @@ run_grant(const Call *call)
 		return code;
 	if (call->options[OPT_ID_ONLY])
 		return print_result(call, NULL, "%" PRId64, lease.id);
-	return print_result(call, json_of(&lease),
+	return print_result(call, json_of(call, &lease),
 						"lease %" PRId64 " granted with TTL(%.15gs)", lease.id,
 						seconds_of(&lease));
 }
@@ -99,7 +104,7 @@ note_renewal(void *arg, const etcdwatch_lease *lease, bool lost)
 
 	vigil->lost = lost;
 	if (!lost)
-		print_result(vigil->call, json_of(lease),
+		print_result(vigil->call, json_of(vigil->call, lease),
 					 "lease %" PRId64 " keepalived with TTL(%.15g)", lease->id,
 					 seconds_of(lease));
 }
@@ -164,6 +169,7 @@ const Command lease_keep_alive_command = {
 		},
 	.min_arguments = 1,
 	.max_arguments = 1,
+	.is_endless = true,
 	.run = run_keep_alive,
 };
 
@@ -236,6 +242,37 @@ print_time_to_live(void *arg, const etcdwatch_field *fields, int count)
 }
 
 static int
+print_key(void *arg, const etcdwatch_kv *kv)
+{
+	const Call *call = arg;
+
+	if (call->options[OPT_JSON])
+		return print_json(own_json_add_bytes(json_object(), "key", kv->key));
+	return print_bytes(call, kv->key);
+}
+
+static int
+print_key_of_row(void *arg, const etcdwatch_field *fields, int count)
+{
+	(void) count;
+	return print_key(arg, &(etcdwatch_kv){.key = etcdwatch_text(fields[0].text)});
+}
+
+static int
+print_keys(const Call *call, int64_t id)
+{
+	void *arg = (void *) call;
+	etcdwatch_server server;
+	etcdwatch_status status = etcdwatch_probe(call->client, &server);
+
+	if (status == ETCDWATCH_OK && takes_bytes(&server))
+		status = etcdwatch_lease_keys_bytes(call->client, id, print_key, arg);
+	else if (status == ETCDWATCH_OK)
+		status = etcdwatch_lease_keys(call->client, id, print_key_of_row, arg);
+	return report_call(call, status);
+}
+
+static int
 run_timetolive(const Call *call)
 {
 	Listing listing = {.call = call};
@@ -248,8 +285,7 @@ run_timetolive(const Call *call)
 					  id);
 	if (code != EXIT_OK || !call->options[OPT_KEYS])
 		return code;
-	return report_call(call,
-					   etcdwatch_lease_keys(call->client, id, print_row, (void *) call));
+	return print_keys(call, id);
 }
 
 const Command lease_timetolive_command = {

@@ -78,7 +78,9 @@ static int
 supervise(Holder *holder)
 {
 	const Variable variables[] = {
-		{"ETCDWATCH_LOCK_NAME", .text = holder->config.name},
+		{"ETCDWATCH_LOCK_NAME", .bytes = etcdwatch_text(holder->config.name)},
+		{"ETCD_LOCK_KEY", .bytes = etcdwatch_text(holder->config.name)},
+		{"ETCD_LOCK_REV", .number = holder->token},
 		{"ETCDWATCH_LOCK_TOKEN", .number = holder->token},
 		{"ETCDWATCH_LEASE", .number = etcdwatch_lock_lease(holder->lock)},
 		{0},
@@ -123,8 +125,8 @@ config_of(const Call *call)
 	const char *ttl = call->options[OPT_TTL];
 	const char *timeout = call->options[OPT_TIMEOUT];
 	etcdwatch_lock_config config = {
-		.name = call->arguments[0],
-		.value = call->arguments[1] ? call->arguments[1] : "",
+		.name = call->arguments[0].data,
+		.value = call->arguments[1].data ? call->arguments[1].data : "",
 		.ttl_ms = ttl ? parse_duration_ms(call, ttl, "--ttl") : DEFAULT_TTL_MS,
 		.wait_ms = parse_duration_ms(call, timeout, "--timeout"),
 	};
@@ -160,7 +162,7 @@ run_lock(const Call *call)
 
 const Command lock_command = {
 	.name = "lock",
-	.usage = "NAME [-- COMMAND [ARGUMENT]...]",
+	.usage = "NAME [[--] COMMAND [ARGUMENT]...]",
 	.summary = "hold a lock, or run a command under it",
 	.description =
 		"Waits its turn for the lock. Without COMMAND, prints the name and the token,\n"
@@ -171,6 +173,8 @@ const Command lock_command = {
 	.min_arguments = 1,
 	.max_arguments = 1,
 	.takes_program = true,
+	.needs_no_dashes = true,
+	.is_endless = true,
 	.run = run_lock,
 };
 
@@ -178,17 +182,18 @@ static int
 print_leader(void *arg, const etcdwatch_entry *entry)
 {
 	const Call *call = arg;
+	etcdwatch_kv kv = etcdwatch_entry_kv(entry);
 
 	if (call->options[OPT_JSON])
-		return print_event(arg, entry);
-	return entry->value != NULL ? print_entry(arg, entry) : EXIT_OK;
+		return print_event(arg, &kv);
+	return entry->value != NULL ? print_kv(arg, &kv) : EXIT_OK;
 }
 
 static int
 run_elect(const Call *call)
 {
 	etcdwatch_mirror_config config = {
-		.keys = {.prefix = call->arguments[0], .exact = true},
+		.keys = {.prefix = call->arguments[0].data, .exact = true},
 		.on_put = print_leader,
 		.on_delete = print_leader,
 		.arg = (void *) call,
@@ -196,13 +201,13 @@ run_elect(const Call *call)
 
 	refuse_together(call, OPT_LISTEN, OPT_TTL);
 	refuse_together(call, OPT_LISTEN, OPT_TIMEOUT);
-	if (!call->options[OPT_LISTEN] && call->arguments[1] == NULL)
+	if (!call->options[OPT_LISTEN] && call->arguments[1].data == NULL)
 		usage_error(call, "a candidate needs a PROPOSAL; --listen observes without one");
 	if (!call->options[OPT_LISTEN])
 		return run_lock(call);
-	if (call->arguments[1] != NULL || call->program != NULL)
+	if (call->arguments[1].data != NULL || call->program != NULL)
 		usage_error(call, "--listen takes neither PROPOSAL nor COMMAND");
-	return follow(call, &config);
+	return follow(call, &config, &(etcdwatch_mirror_extras){0});
 }
 
 const Command elect_command = {
@@ -226,5 +231,6 @@ const Command elect_command = {
 	.min_arguments = 1,
 	.max_arguments = 2,
 	.takes_program = true,
+	.is_endless = true,
 	.run = run_elect,
 };

@@ -1,19 +1,22 @@
 /*
  * cmd_manage.c
- *	  compact, track, untrack and status.
+ *	  compact, track, untrack, status and health.
  */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "arguments.h"
+#include "deadline.h"
 #include "output.h"
 #include "report.h"
+
+#define HEALTH_TIMEOUT_MS 5000
 
 static int
 run_compact(const Call *call)
 {
-	int64_t revision = parse_number(call, call->arguments[0], "REVISION");
+	int64_t revision = parse_number(call, call->arguments[0].data, "REVISION");
 	int code = report_call(call, etcdwatch_compact(call->client, revision));
 
 	if (code != EXIT_OK)
@@ -24,10 +27,10 @@ run_compact(const Call *call)
 
 const Command compact_command = {
 	.name = "compact",
+	.alias = "compaction",
 	.usage = "REVISION",
 	.summary = "discard the history before a revision",
-	.description =
-		"Afterwards get --rev needs at least REVISION, and watch --rev a later one.",
+	.description = "Afterwards get --rev and watch --rev need at least REVISION.",
 	.example = "etcdwatch compact \"$(etcdwatch status | sed -n 's/^revision: //p')\"",
 	.min_arguments = 1,
 	.max_arguments = 1,
@@ -58,26 +61,33 @@ run_track(const Call *call)
 {
 	const char **columns = NULL;
 	const char **key_columns = NULL;
+	const char **excluded = NULL;
 	int code;
 
 	if (split_names(call->options[OPT_COLUMNS], &columns) &&
-		split_names(call->options[OPT_KEY_COLUMNS], &key_columns))
+		split_names(call->options[OPT_KEY_COLUMNS], &key_columns) &&
+		split_names(call->options[OPT_EXCLUDE_COLUMNS], &excluded))
 	{
 		etcdwatch_tracking tracking = {
-			.table = call->arguments[0],
+			.table = call->arguments[0].data,
 			.prefix = call->options[OPT_PREFIX],
 			.columns = columns,
 			.key_columns = key_columns,
 			.lease_column = call->options[OPT_LEASE_COLUMN],
 		};
+		etcdwatch_tracking_extras extras = {
+			.exclude_columns = excluded,
+			.concurrently = call->options[OPT_CONCURRENTLY] != NULL,
+		};
 
-		code = report_call(
-			call, etcdwatch_track(call->client, &tracking, print_row, (void *) call));
+		code = report_call(call, etcdwatch_track_with(call->client, &tracking, &extras,
+													  print_row, (void *) call));
 	}
 	else
 		code = report_errno("read the columns");
 	free(columns);
 	free(key_columns);
+	free(excluded);
 	return code;
 }
 
@@ -94,10 +104,14 @@ const Command track_command = {
 		(const Option[]){
 			{OPT_PREFIX, 0, "prefix", "PREFIX", "of its keys (default: /SCHEMA/TABLE/)"},
 			{OPT_COLUMNS, 0, "columns", "A,B", "columns in the value (default: all)"},
+			{OPT_EXCLUDE_COLUMNS, 0, "exclude-columns", "A,B",
+			 "columns to keep out of the value"},
 			{OPT_KEY_COLUMNS, 0, "key-columns", "A,B",
 			 "columns in the key (default: the primary key)"},
 			{OPT_LEASE_COLUMN, 0, "lease-column", "NAME",
 			 "bigint column that attaches a row to a lease"},
+			{OPT_CONCURRENTLY, 0, "concurrently", NULL,
+			 "fill the keys without holding up writers"},
 			{0},
 		},
 	.min_arguments = 1,
@@ -108,11 +122,13 @@ const Command track_command = {
 static int
 run_untrack(const Call *call)
 {
-	int code = report_call(call, etcdwatch_untrack(call->client, call->arguments[0]));
+	int code =
+		report_call(call, etcdwatch_untrack(call->client, call->arguments[0].data));
 
 	return code != EXIT_OK
 			   ? code
-			   : print_result(call, json_pack("{ss}", "tbl", call->arguments[0]), "OK");
+			   : print_result(call, json_pack("{ss}", "tbl", call->arguments[0].data),
+							  "OK");
 }
 
 const Command untrack_command = {
@@ -141,4 +157,32 @@ const Command status_command = {
 		"Prints the view etcdwatch.status, which members of pg_monitor may read.",
 	.example = "etcdwatch status --json",
 	.run = run_status,
+};
+
+static int
+run_health(const Call *call)
+{
+	etcdwatch_server server;
+	int64_t revision;
+
+	deadline_start(call, HEALTH_TIMEOUT_MS);
+	if (etcdwatch_revision(call->client, &revision) != ETCDWATCH_OK ||
+		etcdwatch_probe(call->client, &server) != ETCDWATCH_OK)
+		return report_error(etcdwatch_client_error(call->client));
+	return print_result(call,
+						json_pack("{sb sI sb}", "health", true, "revision",
+								  (json_int_t) revision, "standby", server.is_standby),
+						"healthy: %s at revision %" PRId64,
+						server.is_standby ? "standby" : "primary", revision);
+}
+
+const Command health_command = {
+	.name = "health",
+	.usage = "",
+	.summary = "check that the server and the extension answer",
+	.description =
+		"Needs no rights and writes nothing. Fails after five seconds, unless\n"
+		"--command-timeout says otherwise.",
+	.example = "etcdwatch health",
+	.run = run_health,
 };

@@ -23,7 +23,7 @@ _etcdwatch() {
 	if [[ $current == -* ]]; then
 		choices=$("$program" "${path[@]}" --help 2>/dev/null |
 			_etcdwatch_terms '(Options|Common options)' | cut -d = -f 1)
-	elif [[ $previous != @(-[dhpU]|=) ]]; then
+	elif [[ $previous != @(-[dhpUw]|=) ]]; then
 		choices=$(sed -n "s/^${path[*]}${path[*]:+ }//p" <<<"$commands" | cut -d ' ' -f 1 | uniq)
 	fi
 	mapfile -t COMPREPLY < <(compgen -W "${choices-}" -- "$current")

@@ -1,228 +1,310 @@
 /*
  * export.c
- *	  Reads what "etcdctl get -w json" wrote, and decides what of it can be imported.
+ *	  Reads the output of "etcdctl get -w json" and of our own "get --json", key by key.
  *
- * That is one object: {"header": {...}, "kvs": [{"key": ..., "value": ...}], "count": N}.
- * Keys and values are in base64, and whatever is empty, zero or false is left out.
+ * The input is any number of objects.  etcdctl writes one for all keys:
+ * {"header": {...}, "kvs": [{"key": ..., "value": ...}], "count": N}, with keys and
+ *values in base64, and without whatever is empty, zero or false.  We write one for each
+ *key.
  */
-#include <ctype.h>
-#include <jansson.h>
-#include <resolv.h>
+#include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "bytes.h"
 #include "export.h"
+#include "own_json.h"
 #include "report.h"
 
-#define MAX_SHOWN_BYTES 200
-
-typedef struct Bytes
+/* One of the input's objects, as far as it has been read. */
+typedef struct Object
 {
-	char *data; /* with a zero byte after the end */
-	size_t length;
-} Bytes;
+	json_t *members; /* those that we know, with null for "kvs" */
+	bool has_others;
+	size_t entries;
+	bool has_values;
+} Object;
 
-/* An absent field is empty. */
+int
+export_problem(Export *export, int code)
+{
+	export->problems++;
+	return export->scanner.reads_on ? EXIT_OK : code;
+}
+
+/* The data is NULL unless the field is a string of that kind. */
+static etcdwatch_bytes
+bytes_in(const json_t *field, bool is_encoded)
+{
+	etcdwatch_bytes text = {json_string_value(field), json_string_length(field)};
+
+	if (text.data == NULL)
+		return text;
+	return is_encoded ? base64_decode(text)
+					  : (etcdwatch_bytes){strdup(text.data), text.length};
+}
+
+/* etcd's HTTP API gives numbers as strings. */
 static bool
-decode(const json_t *field, Bytes *bytes)
+read_integer(const json_t *field, int64_t *number)
 {
-	const char *base64 = field ? json_string_value(field) : "";
-	size_t capacity = json_string_length(field) / 4 * 3 + 3;
-	int length;
+	const char *text = json_string_value(field);
+	char *end;
 
-	if (base64 == NULL || (bytes->data = malloc(capacity + 1)) == NULL ||
-		(length = b64_pton(base64, (unsigned char *) bytes->data, capacity)) < 0)
-		return false;
-	bytes->length = length;
-	bytes->data[length] = '\0';
-	return true;
+	*number = json_integer_value(field);
+	if (text == NULL)
+		return field == NULL || json_is_null(field) || json_is_integer(field);
+	errno = 0;
+	*number = strtoimax(text, &end, 10);
+	return errno == 0 && end != text && *end == '\0';
 }
 
-/* jansson accepts only UTF-8, as strictly as PostgreSQL does. */
-static bool
-is_text(const Bytes *bytes)
+static const char *
+read_value(const json_t *entry, bool is_ours, etcdwatch_bytes *value)
 {
-	json_t *string =
-		strlen(bytes->data) == bytes->length ? json_string(bytes->data) : NULL;
-	bool valid = string != NULL;
+	const json_t *encoded = json_object_get(entry, is_ours ? "value" ENCODED : "value");
+	const json_t *text = json_object_get(entry, "value");
 
-	json_decref(string);
-	return valid;
-}
-
-/* Names the key, with \xNN for each byte that might upset a terminal. */
-static int
-report_key(int code, const Bytes *key, const char *verdict)
-{
-	char shown[4 * MAX_SHOWN_BYTES + 1] = "";
-	char *end = shown;
-
-	for (size_t i = 0; i < key->length && i < MAX_SHOWN_BYTES; i++)
+	if (encoded != NULL)
 	{
-		unsigned char byte = key->data[i];
-
-		end += snprintf(end, 5, isprint(byte) ? "%c" : "\\x%02x", byte);
+		*value = bytes_in(encoded, true);
+		return value->data ? NULL : "has a value that is not in base64";
 	}
-	return report(code, "key \"%s%s\" %s", shown,
-				  key->length > MAX_SHOWN_BYTES ? "..." : "", verdict);
+	*value = is_ours ? bytes_in(text, false) : (etcdwatch_bytes){strdup(""), 0};
+	return value->data ? NULL : "has no value in text, as if made with --keys-only";
+}
+
+static const char *
+fault_in(const Export *export, const json_t *entry, bool is_ours, etcdwatch_kv *kv)
+{
+	const char *fault = read_value(entry, is_ours, &kv->value);
+
+	if (kv->key.length > MAX_KEY_BYTES)
+		return "is too long: the limit is 2,000 bytes";
+	if (export->scanner.cut_a_string || kv->value.length > MAX_VALUE_BYTES)
+		return "has a value that is too large: the limit is 64 MB";
+	if (!read_integer(json_object_get(entry, "lease"), &kv->lease))
+		return "has a lease that is not a whole number";
+	return fault;
 }
 
 static int
-skip(Export *export, const Bytes *key, const char *verdict)
+read_entry(Export *export, const json_t *entry, bool is_ours)
 {
-	export->skipped++;
-	return report_key(EXIT_OK, key, verdict);
-}
-
-/* Takes over the data of a key and value that it accepts. */
-static int
-admit(Export *export, const json_t *entry, Bytes *key, Bytes *value)
-{
-	const json_t *lease = json_object_get(entry, "lease");
-	bool is_leased =
-		lease != NULL && !(json_is_number(lease) && !json_number_value(lease));
-	bool key_is_binary = !is_text(key);
-	bool value_is_binary = !is_text(value);
-
-	if (key_is_binary && export->binary_keys == REMEDY_SKIP)
-		return skip(export, key, "is skipped: it is not text");
-	if (value_is_binary && export->binary_values == REMEDY_SKIP)
-		return skip(export, key, "is skipped: its value is not text");
-	if (is_leased && export->leased == REMEDY_SKIP)
-		return skip(export, key, "is skipped: it has a lease");
-
-	if (key_is_binary)
-		return report_key(EXIT_ERROR, key, "is not UTF-8 text; use --binary-keys=skip");
-	if (value_is_binary && export->binary_values == REMEDY_REFUSE)
-		return report_key(EXIT_ERROR, key,
-						  "has a value that is not UTF-8 text; use --binary-values=skip"
-						  " or --binary-values=base64");
-	if (is_leased && export->leased == REMEDY_REFUSE)
-		return report_key(EXIT_ERROR, key,
-						  "has a lease, which cannot be carried over; use --leased=skip,"
-						  " or --leased=detach to keep such keys for good");
-
-	if (value_is_binary)
-	{
-		free(value->data);
-		value->data = strdup(json_string_value(json_object_get(entry, "value")));
-		if (value->data == NULL)
-			return report_errno("keep a value");
-		export->encoded++;
-		report_key(EXIT_OK, key, "keeps its value in base64");
-	}
-	export->detached += is_leased;
-	export->keys[export->count] = key->data;
-	export->values[export->count++] = value->data;
-	key->data = value->data = NULL;
-	return EXIT_OK;
-}
-
-static int
-read_entry(Export *export, const json_t *entry, size_t index)
-{
-	Bytes key = {0};
-	Bytes value = {0};
+	const json_t *encoded = json_object_get(entry, is_ours ? "key" ENCODED : "key");
+	etcdwatch_kv kv = {.key = bytes_in(encoded ? encoded : json_object_get(entry, "key"),
+									   encoded != NULL)};
+	const char *fault = NULL;
 	int code;
 
-	if (!decode(json_object_get(entry, "key"), &key) || key.length == 0)
-		code = report(EXIT_ERROR, "%s: entry %zu has no key in base64", export->source,
-					  index + 1);
-	else if (!decode(json_object_get(entry, "value"), &value))
-		code = report_key(EXIT_ERROR, &key, "has a value that is not in base64");
+	export->entries++;
+	if (kv.key.length > 0 && (fault = fault_in(export, entry, is_ours, &kv)) == NULL)
+		return export->on_kv(export->arg, &kv);
+
+	if (fault != NULL)
+		code = report_key(EXIT_ERROR, kv.key, "%s", fault);
 	else
-		code = admit(export, entry, &key, &value);
-	free(key.data);
-	free(value.data);
-	return code;
+		code = report(EXIT_ERROR, "%s: entry %zu %s", export->scanner.source,
+					  export->entries,
+					  export->scanner.cut_a_string ? "is too large"
+					  : is_ours					   ? "has no key"
+												   : "has no key in base64");
+	export->scanner.cut_a_string = false;
+	free((char *) kv.key.data);
+	free((char *) kv.value.data);
+	return export_problem(export, code);
+}
+
+static int
+read_kvs(Export *export, Object *object)
+{
+	Scanner *scanner = &export->scanner;
+	int code = EXIT_OK;
+
+	if (scanner_accept(scanner, ']'))
+		return EXIT_OK;
+	do
+	{
+		json_t *entry = scanner_value(scanner, 0);
+
+		if (entry == NULL)
+			return EXIT_ERROR;
+		object->entries++;
+		object->has_values |= json_object_get(entry, "value") != NULL;
+		code = read_entry(export, entry, false);
+		json_decref(entry);
+	} while (code == EXIT_OK && scanner_accept(scanner, ','));
+	if (code != EXIT_OK || scanner_accept(scanner, ']'))
+		return code;
+	return scanner_expected(scanner, "',' or ']'");
 }
 
 static bool
-has_any_value(const json_t *entries)
+is_known(const char *name)
 {
-	for (size_t i = 0; i < json_array_size(entries); i++)
-		if (json_object_get(json_array_get(entries, i), "value") != NULL)
+	static const char *const names[] = {
+		"header",	  "kvs",   "more",		   "count",			  "key",
+		"key_base64", "value", "value_base64", "create_revision", "mod_revision",
+		"version",	  "lease",
+	};
+
+	for (size_t i = 0; i < sizeof(names) / sizeof(names[0]); i++)
+		if (strcmp(name, names[i]) == 0)
 			return true;
 	return false;
 }
 
-/* Refuses an export that would silently give less than etcd holds. */
 static int
-check_whole(const Export *export, const json_t *root, const json_t *entries)
+read_member(Export *export, Object *object, const char *name)
 {
-	size_t count = json_array_size(entries);
+	Scanner *scanner = &export->scanner;
+	json_t *value;
 
-	if (!json_is_object(json_object_get(root, "header")) ||
-		(entries != NULL && !json_is_array(entries)) ||
-		(entries == NULL &&
-		 json_object_size(root) > 1 + !!json_object_get(root, "count")))
-		return report(EXIT_ERROR, "%s is not the output of \"etcdctl get -w json\"",
-					  export->source);
-	if (json_is_true(json_object_get(root, "more")) ||
-		json_number_value(json_object_get(root, "count")) > (double) count)
-		return report(
-			EXIT_ERROR,
-			"%s holds only %zu of the keys that matched; export without --limit,"
-			" or remove \"more\" and \"count\" to import this part",
-			export->source, count);
-	if (count > 0 && !export->all_may_be_empty && !has_any_value(entries))
-		return report(EXIT_ERROR,
-					  "%s has no values, as if made with --keys-only; if they are all"
-					  " empty, use --empty-values",
-					  export->source);
+	if (json_object_get(object->members, name) != NULL)
+		return report(EXIT_ERROR, "%s, line %ld: an object has \"%s\" twice",
+					  scanner->source, scanner->newlines + 1, name);
+	if (!scanner_accept(scanner, ':'))
+		return scanner_expected(scanner, "':'");
+	if (strcmp(name, "kvs") == 0 && scanner_accept(scanner, '['))
+	{
+		if (json_object_set_new(object->members, name, json_null()) != 0)
+			return report_errno("read the input");
+		return read_kvs(export, object);
+	}
+
+	/* The cluster's id does not fit a signed integer. */
+	value =
+		scanner_value(scanner, strcmp(name, "lease") == 0 ? 0 : JSON_DECODE_INT_AS_REAL);
+	if (value == NULL)
+		return EXIT_ERROR;
+	if (!is_known(name))
+	{
+		object->has_others = true;
+		json_decref(value);
+	}
+	else if (json_object_set_new(object->members, name, value) != 0)
+		return report_errno("read the input");
 	return EXIT_OK;
 }
 
 static int
-read_entries(Export *export, const json_t *root)
+read_members(Export *export, Object *object)
 {
-	const json_t *entries = json_object_get(root, "kvs");
-	size_t count = json_array_size(entries);
-	int code = check_whole(export, root, entries);
+	Scanner *scanner = &export->scanner;
+	int code;
 
-	if (code != EXIT_OK)
-		return code;
-	export->keys = calloc(count + 1, sizeof(char *));
-	export->values = calloc(count + 1, sizeof(char *));
-	if (export->keys == NULL || export->values == NULL)
-		return report_errno("hold the keys");
-	for (size_t i = 0; code == EXIT_OK && i < count; i++)
-		code = read_entry(export, json_array_get(entries, i), i);
+	if (scanner_accept(scanner, '}'))
+		return EXIT_OK;
+	do
+	{
+		json_t *name;
+
+		if (scanner_peek(scanner) != '"')
+			return scanner_expected(scanner, "a name in double quotes");
+		if ((name = scanner_value(scanner, 0)) == NULL)
+			return EXIT_ERROR;
+		code = read_member(export, object, json_string_value(name));
+		json_decref(name);
+		if (code != EXIT_OK || (scanner->cut_a_string && !scanner->reads_on))
+			return code;
+	} while (scanner_accept(scanner, ','));
+	return scanner_accept(scanner, '}') ? EXIT_OK
+										: scanner_expected(scanner, "',' or '}'");
+}
+
+/* Refuses an export that would silently give less than etcd holds. */
+static int
+check_whole(Export *export, const Object *object)
+{
+	const char *source = export->scanner.source;
+	const json_t *count = json_object_get(object->members, "count");
+	int64_t matched = (int64_t) json_number_value(count);
+	int code = EXIT_OK;
+
+	if (json_is_string(count))
+		read_integer(count, &matched);
+	if (json_is_true(json_object_get(object->members, "more")) ||
+		matched > (int64_t) object->entries)
+		code = export_problem(
+			export,
+			report(EXIT_ERROR,
+				   "%s holds only %zu of the keys that matched; export without --limit,"
+				   " or remove \"more\" and \"count\" to import this part",
+				   source, object->entries));
+	if (code == EXIT_OK && object->entries > 0 && !object->has_values &&
+		!export->all_may_be_empty)
+		code = export_problem(
+			export,
+			report(EXIT_ERROR,
+				   "%s has no values, as if made with --keys-only; if they are all"
+				   " empty, use --empty-values",
+				   source));
 	return code;
+}
+
+static int
+finish_object(Export *export, const Object *object)
+{
+	const json_t *members = object->members;
+	const json_t *kvs = json_object_get(members, "kvs");
+	bool has_key =
+		json_object_get(members, "key") || json_object_get(members, "key" ENCODED);
+
+	/* Ours always name a lease, if only null.  An event has other members too. */
+	if (has_key && json_object_get(members, "lease") && kvs == NULL &&
+		!object->has_others)
+		return read_entry(export, members, true);
+	if (export->scanner.cut_a_string)
+		return report(EXIT_ERROR, "%s has a string that is too long: the limit is 64 MB",
+					  export->scanner.source);
+	if (json_is_object(json_object_get(members, "header")) && !has_key &&
+		(kvs != NULL ? json_is_null(kvs) : !object->has_others))
+		return check_whole(export, object);
+	return report(EXIT_ERROR,
+				  "%s, line %ld: this is not the output of \"etcdctl get -w json\" or"
+				  " \"etcdwatch get --json\"",
+				  export->scanner.source, export->scanner.newlines + 1);
+}
+
+static int
+read_object(Export *export)
+{
+	Object object = {0};
+	int code;
+
+	if (!scanner_accept(&export->scanner, '{'))
+		return scanner_expected(&export->scanner, "'{'");
+	object.members = json_object();
+	if ((code = read_members(export, &object)) == EXIT_OK)
+		code = finish_object(export, &object);
+	json_decref(object.members);
+	return code;
+}
+
+/* As "jq --slurp" makes of several objects. */
+static int
+read_array(Export *export)
+{
+	Scanner *scanner = &export->scanner;
+	int code;
+
+	while ((code = read_object(export)) == EXIT_OK && scanner_accept(scanner, ','))
+		continue;
+	if (code != EXIT_OK || scanner_accept(scanner, ']'))
+		return code;
+	return scanner_expected(scanner, "',' or ']'");
 }
 
 int
-export_read(Export *export, FILE *file)
+export_read(Export *export)
 {
-	json_error_t error;
-
-	/* The cluster's id does not fit a signed integer, and no number is needed exactly. */
-	json_t *root =
-		json_loadf(file, JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES, &error);
+	Scanner *scanner = &export->scanner;
 	int code;
 
-	if (ferror(file))
-		code = report_errno("read the input");
-	else if (root == NULL)
-		code = report(EXIT_ERROR,
-					  "%s, line %d, column %d: %s\n"
-					  "Expected the output of one \"etcdctl get -w json\", in UTF-8"
-					  " with no byte-order mark.",
-					  export->source, error.line, error.column, error.text);
-	else
-		code = read_entries(export, root);
-	json_decref(root);
-	return code;
-}
-
-void
-export_free(Export *export)
-{
-	for (size_t i = 0; i < export->count; i++)
-	{
-		free((char *) export->keys[i]);
-		free((char *) export->values[i]);
-	}
-	free(export->keys);
-	free(export->values);
+	do
+		code = scanner_accept(scanner, '[') ? read_array(export) : read_object(export);
+	while (code == EXIT_OK && scanner_peek(scanner) != EOF);
+	return code == EXIT_OK && ferror(scanner->file) ? report_errno("read the input")
+													: code;
 }

@@ -1,41 +1,32 @@
 /*
  * export.h
- *	  Reads what "etcdctl get -w json" wrote, and decides what of it can be imported.
+ *	  Reads the output of "etcdctl get -w json" and of our own "get --json", key by key.
  */
 #ifndef CLI_EXPORT_H
 #define CLI_EXPORT_H
 
-#include <stdbool.h>
-#include <stdio.h>
+#include <etcdwatch.h>
 
-/* What to do with an entry that cannot be imported as it is. */
-typedef enum Remedy
-{
-	REMEDY_REFUSE,
-	REMEDY_SKIP,
-	REMEDY_ADAPT /* keep the value as base64; drop the lease */
-} Remedy;
+#include "scanner.h"
 
 typedef struct Export
 {
-	/* Set by the caller. */
-	const char *source; /* its name, for messages */
-	Remedy binary_keys;
-	Remedy binary_values;
-	Remedy leased;
+	/* Set by the caller.  With scanner.reads_on, a problem does not end the reading. */
+	Scanner scanner;
 	bool all_may_be_empty;
 
-	/* The result.  Both lists end with NULL. */
-	const char **keys;
-	const char **values;
-	size_t count;
-	size_t skipped;
-	size_t encoded;
-	size_t detached;
+	/* Takes over the key's and the value's data, which have a zero byte after them. */
+	int (*on_kv)(void *arg, etcdwatch_kv *kv);
+	void *arg;
+
+	size_t entries;
+	size_t problems;
 } Export;
 
-/* Returns an exit code, having reported any failure.  Free the export either way. */
-extern int export_read(Export *export, FILE *file);
-extern void export_free(Export *export);
+/* Returns an exit code, having reported any failure. */
+extern int export_read(Export *export);
+
+/* Counts a problem that has been reported, and gives its code unless reading goes on. */
+extern int export_problem(Export *export, int code);
 
 #endif

@@ -10,7 +10,8 @@
 #include "report.h"
 
 int
-follow(const Call *call, const etcdwatch_mirror_config *config)
+follow(const Call *call, const etcdwatch_mirror_config *config,
+	   const etcdwatch_mirror_extras *extras)
 {
 	etcdwatch_mirror *mirror = etcdwatch_mirror_new(&call->connection);
 	etcdwatch_status status;
@@ -18,7 +19,7 @@ follow(const Call *call, const etcdwatch_mirror_config *config)
 
 	if (mirror == NULL)
 		return report_errno("start the mirror");
-	status = etcdwatch_mirror_configure(mirror, config);
+	status = etcdwatch_mirror_configure_with(mirror, config, extras);
 	while (status == ETCDWATCH_OK && output_flush() == EXIT_OK &&
 		   await_work(etcdwatch_mirror_fd(mirror), true) == 0)
 		status = etcdwatch_mirror_step(mirror);

@@ -13,6 +13,7 @@
 	}
 
 /* Goes on until a failure or a closed pipe, and returns the exit code. */
-extern int follow(const Call *call, const etcdwatch_mirror_config *config);
+extern int follow(const Call *call, const etcdwatch_mirror_config *config,
+				  const etcdwatch_mirror_extras *extras);
 
 #endif

@@ -19,12 +19,14 @@ static const struct
 	{EXIT_OK, "success, also when no key matches or the output's reader has gone"},
 	{EXIT_ERROR, "refused by the server, bad input, or any other failure"},
 	{EXIT_USAGE, "wrong command line"},
-	{EXIT_UNAVAILABLE, "no connection to the server"},
+	{EXIT_UNAVAILABLE,
+	 "no connection to the server, or no answer within --command-timeout"},
 	{EXIT_COMPACTED, "revision compacted or lost (WL001)"},
 	{EXIT_FUTURE_REVISION, "revision in the future (WL002)"},
 	{EXIT_LEASE_LOST, "lease not found, expired or not renewed in time (WL003)"},
 	{EXIT_LOCK_LOST, "lock lost"},
 	{EXIT_LOCK_BUSY, "lock still held by another at the timeout"},
+	{EXIT_CONDITION_FAILED, "--if-mod-revision or --if-absent did not hold"},
 	{EXIT_CANNOT_RUN, "COMMAND could not be run"},
 	{EXIT_NOT_FOUND, "COMMAND was not found"},
 };
@@ -44,7 +46,7 @@ print_options(const char *heading, const Option *options)
 			snprintf(letter, sizeof(letter), "-%c, ", option->letter);
 		snprintf(term, sizeof(term), "--%s%s%s", option->name,
 				 option->argument ? "=" : "", option->argument ? option->argument : "");
-		printf("  %s%-20s  %s\n", letter, term, option->help);
+		printf("  %s%-22s  %s\n", letter, term, option->help);
 	}
 }
 

@@ -6,9 +6,11 @@
 #include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "arguments.h"
+#include "deadline.h"
 #include "output.h"
 #include "report.h"
 
@@ -20,6 +22,10 @@ const Option common_options[] = {
 	{OPT_PORT, 'p', "port", "PORT", "server port"},
 	{OPT_USERNAME, 'U', "username", "USER", "database user"},
 	{OPT_JSON, 0, "json", NULL, "print one JSON object a line"},
+	{OPT_WRITE_OUT, 'w', "write-out", "FORMAT", "simple, or json in etcdctl's shape"},
+	{OPT_HEX, 0, "hex", NULL, "print each byte of keys and values as \\xNN"},
+	{OPT_COMMAND_TIMEOUT, 0, "command-timeout", "TIME",
+	 "give up on a command that should end by itself"},
 	{OPT_HELP, 0, "help", NULL, "show this help"},
 	{OPT_VERSION, 'V', "version", NULL, "show the version"},
 	{0},
@@ -29,8 +35,11 @@ const Command *const commands[] = {
 	&get_command,
 	&put_command,
 	&del_command,
+	&txn_command,
 	&watch_command,
 	&mirror_command,
+	&consumer_list_command,
+	&consumer_drop_command,
 	&compact_command,
 	&lease_grant_command,
 	&lease_keep_alive_command,
@@ -42,6 +51,7 @@ const Command *const commands[] = {
 	&track_command,
 	&untrack_command,
 	&status_command,
+	&health_command,
 	&import_command,
 	NULL,
 };
@@ -76,7 +86,9 @@ run(Call *call)
 	call->client = etcdwatch_client_new(&call->connection);
 	if (call->client == NULL)
 		return report_errno("start");
+	deadline_start(call, 0);
 	code = call->command->run(call);
+	deadline_stop();
 	etcdwatch_client_free(call->client);
 	return code;
 }
@@ -97,7 +109,8 @@ main(int argc, char **argv)
 	/* Each page of keys would otherwise be returned to the kernel and faulted in anew. */
 	mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_BYTES);
 
-	if (parse_call(&call, argc, argv))
+	if (parse_call(&call, argc, argv, NULL))
 		code = run(&call);
+	free(call.arguments);
 	return output_close(code);
 }

@@ -10,7 +10,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "etcdctl_json.h"
 #include "output.h"
+#include "own_json.h"
 #include "report.h"
 
 /* Enough for a time in seconds, to the millisecond, and hides binary fractions. */
@@ -78,14 +80,27 @@ write_json_piece(const char *piece, size_t size, void *arg)
 }
 
 int
+print_json_piece(json_t *value)
+{
+	int failed = json_dump_callback(value, write_json_piece, NULL, JSON_FLAGS);
+
+	json_decref(value);
+	return failed ? report(EXIT_ERROR, "could not build the JSON output")
+				  : check_output();
+}
+
+int
 print_json(json_t *object)
 {
-	int failed = json_dump_callback(object, write_json_piece, NULL, JSON_FLAGS);
+	int code = print_json_piece(object);
 
-	json_decref(object);
-	if (failed)
-		return report(EXIT_ERROR, "could not build the JSON output");
-	print_line(NULL);
+	return code != EXIT_OK ? code : print_raw("\n");
+}
+
+int
+print_raw(const char *text)
+{
+	fputs_unlocked(text, stdout);
 	return check_output();
 }
 
@@ -104,66 +119,58 @@ print_result(const Call *call, json_t *object, const char *format, ...)
 	return check_output();
 }
 
-static json_t *
-number_or_null(int64_t number)
+int
+print_bytes(const Call *call, etcdwatch_bytes bytes)
 {
-	return number != 0 ? json_integer(number) : json_null();
-}
-
-/* The server has checked its UTF-8. */
-static json_t *
-text_or_null(const char *text)
-{
-	return text != NULL ? json_string_nocheck(text) : json_null();
+	if (call->options[OPT_HEX])
+		for (size_t i = 0; i < bytes.length; i++)
+			printf("\\x%02x", (unsigned char) bytes.data[i]);
+	else if (bytes.length > 0)
+		fwrite_unlocked(bytes.data, 1, bytes.length, stdout);
+	print_line(NULL);
+	return check_output();
 }
 
 int
-print_entry(void *arg, const etcdwatch_entry *entry)
+print_kv(void *arg, const etcdwatch_kv *kv)
 {
 	const Call *call = arg;
 
 	if (call->options[OPT_JSON])
-		return print_json(json_pack(
-			"{so so so so so so}", "key", text_or_null(entry->key), "value",
-			text_or_null(entry->value), "create_revision",
-			number_or_null(entry->create_revision), "mod_revision",
-			number_or_null(entry->mod_revision), "version",
-			number_or_null(entry->version), "lease", number_or_null(entry->lease)));
+		return print_json(own_json_kv(kv));
 	if (!call->options[OPT_VALUE_ONLY])
-		print_line(entry->key);
-	print_line(entry->value);
-	return check_output();
+		print_bytes(call, kv->key);
+	return print_bytes(call, kv->value);
 }
 
 int
-print_event(void *arg, const etcdwatch_entry *event)
+print_event(void *arg, const etcdwatch_kv *event)
 {
 	const Call *call = arg;
 
+	if (call->as_etcdctl)
+		return print_json(etcdctl_json_watch(event->mod_revision, event));
 	if (call->options[OPT_JSON])
-		return print_json(json_pack(
-			"{so ss so so so so so so}", "revision", json_integer(event->mod_revision),
-			"type", event->value ? "put" : "delete", "key", text_or_null(event->key),
-			"value", text_or_null(event->value), "prev_value",
-			text_or_null(event->prev_value), "create_revision",
-			number_or_null(event->create_revision), "version",
-			number_or_null(event->version), "lease", number_or_null(event->lease)));
-	print_line(event->value ? "PUT" : "DELETE");
-	if (event->prev_value != NULL)
+		return print_json(own_json_event(event));
+	print_line(event->value.data ? "PUT" : "DELETE");
+	if (event->prev_value.data != NULL)
 	{
-		print_line(event->key);
-		print_line(event->prev_value);
+		print_bytes(call, event->key);
+		print_bytes(call, event->prev_value);
 	}
-	print_line(event->key);
-	print_line(event->value);
-	return check_output();
+	print_bytes(call, event->key);
+	return print_bytes(call, event->value);
 }
 
 int
 print_progress(void *arg, int64_t revision)
 {
+	const Call *call = arg;
+
+	if (call->as_etcdctl)
+		return print_json(etcdctl_json_watch(revision, NULL));
 	return print_result(
-		arg, json_pack("{sI ss}", "revision", (json_int_t) revision, "type", "progress"),
+		call, json_pack("{sI ss}", "revision", (json_int_t) revision, "type", "progress"),
 		"progress notify: %" PRId64, revision);
 }
 
@@ -172,7 +179,7 @@ field_to_json(const etcdwatch_field *field)
 {
 	if (field->text != NULL && field->is_number)
 		return json_loads(field->text, JSON_DECODE_ANY, NULL);
-	return text_or_null(field->text);
+	return json_pack("s?", field->text);
 }
 
 /* As text, a lone column is its value, and several are one "name: value" a line. */

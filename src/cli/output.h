@@ -27,9 +27,18 @@ extern int print_json(json_t *object);
 extern int print_result(const Call *call, json_t *object, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 
+/* Text as it is, with no end of line. */
+extern int print_raw(const char *text);
+
+/* Like print_json, with no end of line. */
+extern int print_json_piece(json_t *value);
+
+/* A key or a value on a line of its own, as --hex says. */
+extern int print_bytes(const Call *call, etcdwatch_bytes bytes);
+
 /* These suit the library's callbacks, with the call as their argument. */
-extern int print_entry(void *arg, const etcdwatch_entry *entry);
-extern int print_event(void *arg, const etcdwatch_entry *event);
+extern int print_kv(void *arg, const etcdwatch_kv *kv);
+extern int print_event(void *arg, const etcdwatch_kv *event);
 extern int print_progress(void *arg, int64_t revision);
 extern int print_row(void *arg, const etcdwatch_field *fields, int count);
 

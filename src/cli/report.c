@@ -2,6 +2,7 @@
  * report.c
  *	  Messages on standard error, and the exit codes that go with them.
  */
+#include <ctype.h>
 #include <errno.h>
 #include <poll.h>
 #include <stdarg.h>
@@ -12,11 +13,34 @@
 
 #include "report.h"
 
+#define MAX_SHOWN_BYTES 200
+
+static long input_line;
+
 static void
-print_message(const char *format, va_list arguments)
+print_key(etcdwatch_bytes key)
+{
+	char shown[4 * MAX_SHOWN_BYTES + 1] = "";
+	char *end = shown;
+
+	for (size_t i = 0; i < key.length && i < MAX_SHOWN_BYTES; i++)
+	{
+		unsigned char byte = key.data[i];
+
+		end += snprintf(end, 5, isprint(byte) ? "%c" : "\\x%02x", byte);
+	}
+	fprintf(stderr, "key \"%s%s\" ", shown, key.length > MAX_SHOWN_BYTES ? "..." : "");
+}
+
+static void
+print_message(etcdwatch_bytes key, const char *format, va_list arguments)
 {
 	flockfile(stderr);
 	fputs("etcdwatch: ", stderr);
+	if (input_line != 0)
+		fprintf(stderr, "line %ld: ", input_line);
+	if (key.data != NULL)
+		print_key(key);
 	vfprintf(stderr, format, arguments);
 	fputc('\n', stderr);
 	funlockfile(stderr);
@@ -28,9 +52,26 @@ report(int code, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	print_message(format, arguments);
+	print_message((etcdwatch_bytes){0}, format, arguments);
 	va_end(arguments);
 	return code;
+}
+
+int
+report_key(int code, etcdwatch_bytes key, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	print_message(key, format, arguments);
+	va_end(arguments);
+	return code;
+}
+
+void
+report_line(long line)
+{
+	input_line = line;
 }
 
 void
@@ -39,8 +80,10 @@ usage_error(const Call *call, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	print_message(format, arguments);
+	print_message((etcdwatch_bytes){0}, format, arguments);
 	va_end(arguments);
+	if (input_line != 0)
+		exit(EXIT_ERROR);
 	fprintf(stderr, "Try \"etcdwatch %s%s--help\".\n",
 			call->command ? call->command->name : "", call->command ? " " : "");
 	exit(EXIT_USAGE);

@@ -7,6 +7,8 @@ use warnings;
 use Carp qw(croak);
 use EtcdwatchTest;
 use Exporter qw(import);
+use File::Basename qw(dirname);
+use File::Path qw(make_path);
 use JSON::PP;
 use PostgreSQL::Test::Utils;
 use Process;
@@ -14,7 +16,7 @@ use Test::More;
 use Time::HiRes qw(usleep);
 
 our @EXPORT = qw(serve sql await await_sql await_end_of crash_and_restart start_pooler run_cases
-  run etcdwatch succeeds fails background json_lines);
+  run etcdwatch succeeds fails background json_lines run_examples_of);
 
 my $node;
 
@@ -177,6 +179,31 @@ sub json_lines
 {
 	my ($text) = @_;
 	return map { JSON::PP->new->decode($_) } split /\n/, $text;
+}
+
+# Runs a page's console blocks as one session in the current folder, and compares what it
+# prints. A block of code that begins with its name in a comment is saved first. Numbers
+# of ten digits or more match any number.
+sub run_examples_of
+{
+	my ($page) = @_;
+	my $text = slurp_file($page);
+	my %files = reverse $text =~ m{^```\w+\n((?:/\*|//|\#) ([\w/]+\.\w+)\s.*?)^```}msg;
+	my @lines = map { split /\n/ } $text =~ /^```console\n(.*?)^```/msg;
+	my $expected = join '', map { "$_\n" } grep { !/^[\$>] / } @lines;
+	my $script = join "\n", 'exec 2>&1; cc() { command cc -Wall -Werror $COPT "$@"; }',
+	  'python3() { /usr/bin/python3 "$@"; }', map { /^[\$>] (.*)/ } @lines;
+
+	is(
+		scalar(() = $text =~ /^```\w/mg),
+		keys(%files) + (() = $text =~ /^```console/mg),
+		'every block is run'
+	);
+	make_path(map { dirname($_) } keys %files);
+	append_to_file($_, $files{$_}) for keys %files;
+	my $pattern = join '\d+', map { quotemeta } split /\d{10,}/, $expected;
+	like((run([ qw(bash -c), $script ]))[1], qr/\A$pattern\z/, 'and prints what the page says');
+	return;
 }
 
 1;

@@ -1,15 +1,14 @@
-# The command: connecting, get, put, del, compact, track, status and import.
+# The command: connecting, get, put, del, compact, track, status and health.
 use strict;
 use warnings;
 
 use lib 'test/client';
 use ClientTest;
-use MIME::Base64;
+use IO::Socket::INET;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
 my $node = serve();
-my $exports = 'test/client/exports';
 
 subtest 'put and get' => sub {
 	succeeds([qw(put /k/a old)], "OK\n");
@@ -17,7 +16,8 @@ subtest 'put and get' => sub {
 	succeeds([qw(put /k/a 1)], "OK\n");
 	my $second = sql('SELECT revision()');
 	succeeds([ qw(put /k/b), \"two\nlines\n" ], "OK\n", 'a value from standard input');
-	succeeds([ qw(put /k/c), \'' ], "OK\n", 'an empty one');
+	fails([ qw(put /k/a), \'' ], 1, qr/standard input is empty/, 'which a failure left empty');
+	succeeds([ qw(put /k/c), '' ], "OK\n", 'an empty value');
 	succeeds([qw(put -- /l -5)], "OK\n");
 
 	succeeds([qw(get /k/a)], "/k/a\n1\n");
@@ -25,6 +25,7 @@ subtest 'put and get' => sub {
 	succeeds([qw(get /k/ --prefix)], "/k/a\n1\n/k/b\ntwo\nlines\n\n/k/c\n\n");
 	succeeds([qw(get --prefix /k/ --limit 2 --keys-only)], "/k/a\n\n/k/b\n\n");
 	succeeds([qw(get /k/a --keys-only)], "/k/a\n\n");
+	succeeds([qw(get --prefix /l /k/a /k/a --print-value-only)], "1\n-5\n");
 	succeeds([qw(get /k/a /k/b)], "/k/a\n1\n");
 	succeeds([qw(get --from-key /k/c --print-value-only)], "\n-5\n");
 	succeeds([qw(get --prefix /k/ --count-only --limit 1)], "3\n");
@@ -46,7 +47,8 @@ subtest 'put and get' => sub {
 
 subtest 'del' => sub {
 	succeeds([qw(del /k/)], "0\n");
-	succeeds([qw(del /l --json)], qq({"deleted":1}\n));
+	succeeds([qw(del /l --json)], qr/^\{"deleted":1,"revision":\d+\}\n\z/);
+	succeeds([ qw(del /k/a), '' ], "0\n", 'an empty RANGE_END is before every key');
 	succeeds([qw(del /k/a /k/b)], "1\n");
 	succeeds([qw(del --prefix /k/)], "2\n");
 	is(sql('SELECT count(*) FROM range()'), 0, 'nothing is left');
@@ -60,9 +62,93 @@ subtest 'text stays text' => sub {
 	my ($entry) = json_lines((etcdwatch('get', '--json', $text))[1]);
 	is_deeply([ @$entry{qw(key value)} ], [ $text, $text ], 'get');
 	succeeds([ 'del', $text ], "1\n", 'del');
-	fails([ qw(put /k), \"a\0b" ], 1, qr/zero byte at offset 1/, 'a zero byte');
-	fails([ qw(put /k), \"\xff" ], 1, qr/22021/, 'bytes that are not UTF-8');
 	fails([ 'put', '', 'v' ], 1, qr/22023/, 'an empty key');
+};
+
+subtest 'a database in another encoding' => sub {
+	my @there = qw(-d latin);
+
+	sql(q(CREATE DATABASE latin ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0));
+	$node->safe_psql('latin', 'CREATE EXTENSION etcdwatch');
+	succeeds([ @there, 'put', "/\xc3\xa9", "\xc3\xbc" ], "OK\n", 'put');
+	is($node->safe_psql('latin', 'SELECT length(key || value) FROM etcdwatch.range()'),
+		3, 'converts');
+	succeeds([ @there, qw(get --prefix /) ], "/\xc3\xa9\n\xc3\xbc\n", 'get converts back');
+	succeeds([ @there, qw(put --if-absent /a 1) ], "OK\n", 'a request in ASCII');
+	fails([ @there, qw(put --if-absent), "/\xc3\xa9", 1 ], 1, qr/only ASCII/, 'and in more');
+};
+
+subtest 'bytes' => sub {
+	succeeds([ 'put', "/b/\xff", \"a\0b" ], "OK\n", 'put');
+	succeeds([ qw(put /b/text), "\xc3\xa9" ], "OK\n", 'and text');
+	succeeds([qw(get --prefix /b/)], "/b/text\n\xc3\xa9\n/b/\xff\na\0b\n");
+	my ($text, $bytes) = json_lines((etcdwatch(qw(get --prefix /b/ --json)))[1]);
+	is_deeply(
+		[ map { [ @$_{qw(key value key_base64 value_base64)} ] } $text, $bytes ],
+		[ [ '/b/text', "\xc3\xa9", undef, undef ], [ undef, undef, 'L2Iv/w==', 'YQBi' ] ],
+		'--json marks what it encodes'
+	);
+
+	sql(q(SELECT put_bytes('/b/\000', '', lease_grant('1 h', -7))));
+	succeeds([qw(lease timetolive --keys --json -- -7)], qr/\n\{"key_base64":"L2IvAA=="\}\n\z/);
+	succeeds([qw(del --prefix /b/)], "3\n");
+
+	like(
+		join(' ', run([ qw(bash -c), 'yes | etcdwatch put /b/endless' ])),
+		qr/^1  etcdwatch: the value is too large/,
+		'an endless value is refused at the limit'
+	);
+};
+
+subtest 'compare and swap' => sub {
+	my ($put) = json_lines((etcdwatch(qw(put /s 1 --if-absent --json)))[1]);
+	my $first = sql(q(SELECT mod_revision FROM get('/s')));
+
+	is_deeply($put, { key => '/s', revision => $first }, '--json gives the revision');
+	fails([qw(put /s 2 --if-absent)], 9, qr/exists with mod_revision $first/);
+	succeeds([ qw(put /s 2 --prev-kv --if-mod-revision), $first ], "OK\n/s\n1\n");
+	fails([ @$_, '--if-mod-revision', $first ], 9, qr/exists with/)
+	  for [qw(put /s 3)], [qw(del /s)];
+
+	my $second = sql(q(SELECT mod_revision FROM get('/s') WHERE value = '2'));
+	succeeds([ qw(del /s --if-mod-revision), $second ], "1\n");
+	fails([ qw(del /s --if-mod-revision), $second ], 9, qr/does not exist/);
+	fails([qw(del /s --prefix --if-mod-revision 1)], 2, qr/takes one key/);
+	fails([qw(put /s 1 --if-absent --if-mod-revision 1)], 2, qr/cannot be used together/);
+};
+
+subtest 'health and --command-timeout' => sub {
+	my $revision = sql('SELECT revision()');
+	my $holder = Process->start([qw(psql -XAtq)]);
+
+	succeeds([qw(health)], "healthy: primary at revision $revision\n");
+	succeeds([qw(health --json --command-timeout 1h)],
+		qq({"health":true,"revision":$revision,"standby":false}\n));
+	fails([qw(health -d template1)], 1, qr/CREATE EXTENSION/);
+
+	$holder->type("BEGIN; SELECT etcdwatch.put('/held', 'open'), 'held';\n");
+	$holder->read_until(qr/held/);
+	fails([qw(put /held late --command-timeout 300ms)], 3, qr/no answer in time/);
+	await_sql(q(count(*) = 0 FROM pg_stat_activity WHERE application_name = 'etcdwatch'));
+	$holder->type("ROLLBACK;\n\\q\n");
+	$holder->finish;
+	succeeds([qw(get /held)], '', 'the write was cancelled');
+};
+
+subtest 'a service file overrides our defaults' => sub {
+	my $file = PostgreSQL::Test::Utils::tempdir() . '/services';
+	my $silent = IO::Socket::INET->new(Listen => 5, LocalAddr => '127.0.0.1') or die "listen: $!";
+	local $ENV{PGSERVICEFILE} = $file;
+
+	append_to_file($file,
+		"[patient]\nconnect_timeout=0\nhost=127.0.0.1\nport=@{[ $silent->sockport ]}\n");
+	my $named = background(qw(get /k -d service=patient));
+	my $implied = Process->start([qw(env PGSERVICE=patient etcdwatch get /k)]);
+	my @connections = map { scalar $silent->accept } 1 .. 2;
+
+	# One that starts later gives up after the default, and the two are still waiting then.
+	fails([ qw(get /k -h 127.0.0.1 -p), $silent->sockport ], 3, qr/timeout expired/, 'the default');
+	is($_->signal('TERM')->finish, 143, 'the file') for $named, $implied;
 };
 
 subtest 'the command line' => sub {
@@ -76,10 +162,10 @@ subtest 'the command line' => sub {
 	fails([qw(get a --rev)], 2, qr/needs a value/);
 	fails([qw(get a --prefix=b)], 2, qr/takes no value/);
 	fails([ qw(get a --rev), $_ ], 2, qr/--rev must be/) for qw(-1 1x 99999999999999999999), '';
-	fails([qw(get a b --prefix)], 2, qr/RANGE_END cannot/);
+	fails([qw(del a b --prefix)], 2, qr/RANGE_END cannot/);
 	fails([qw(get a --keys-only --count-only)], 2, qr/cannot be used together/);
 	fails([qw(put a -5)], 2, qr/goes after --/);
-	succeeds([qw(--version)], "etcdwatch 1.0\n");
+	succeeds([qw(--version)], "etcdwatch 1.1\n");
 };
 
 subtest 'connections' => sub {
@@ -136,91 +222,6 @@ subtest 'track, untrack and status' => sub {
 	my $revision = sql('SELECT revision()');
 	succeeds([qw(status)], qr/^revision: $revision\n/m);
 	succeeds([qw(status --json)], qr/\A\{"revision":$revision,.*"last_error":null,.*\}\n\z/);
-};
-
-sub imported
-{
-	my ($prefix) = @_;
-	return { map { @$_{qw(key value)} }
-		  json_lines((etcdwatch(qw(get --json --prefix), $prefix))[1]) };
-}
-
-# etcdctl 3.4.23 wrote the files in $exports.
-subtest 'import' => sub {
-	succeeds([ 'import', "$exports/plain.json" ], qr/^imported 5, skipped 0,/);
-	is_deeply(
-		imported('/app/'),
-		{
-			'/app/color' => 'green',
-			'/app/empty' => '',
-			"/app/gr\xc3\xb6\xc3\x9fe" => "\xe6\x97\xa5\xe6\x9c\xac\xe8\xaa\x9e \xf0\x9f\x99\x82",
-			'/app/json' => '{"port": 8080}',
-			'/app/with space' => qq(line one\n"two", {\\three}\n),
-		},
-		'the keys and values'
-	);
-	succeeds([ 'import', \slurp_file("$exports/empty.json") ], qr/^imported 0,/, 'no keys');
-	fails([ 'import', "$exports/limited.json" ], 1, qr/only 2 of the keys.*--limit/);
-	fails([ 'import', "$exports/keys_only.json" ], 1, qr/--keys-only/);
-	succeeds([ qw(import --empty-values), "$exports/keys_only.json" ], qr/^imported 5,/);
-	fails([ 'import', "$exports/missing.json" ], 1, qr/could not open/);
-	fails([ 'import', $exports ], 1, qr/could not read/);
-
-	my %wrong = (
-		'' => qr/line 1.*\nExpected the output/,
-		"/app/color\ngreen\n" => qr/Expected the output/,
-		'{"header":{},"kvs":[{"key":"YQ==","value":"YQ=="}' => qr/end of file/,
-		'{"header":{}} {"header":{}}' => qr/end of file expected/,
-		'[]' => qr/is not the output/,
-		'{"header":{},"KVS":[]}' => qr/is not the output/,
-		'{"header":{},"kvs":[{"value":"YQ=="}]}' => qr/entry 1 has no key/,
-		'{"header":{},"kvs":[{"key":"YQ==","value":"a b!"}]}' => qr/"a" has a value that is not in/,
-	);
-	fails([ 'import', \$_ ], 1, $wrong{$_}, "refused: $_") for sort keys %wrong;
-};
-
-subtest 'import of binary data and leases' => sub {
-	my @import = ('import', "$exports/mixed.json");
-
-	fails([@import], 1, qr{"/mixed/key\\xff" is not UTF-8.*--binary-keys});
-	push @import, '--binary-keys=skip';
-	fails([@import], 1, qr{"/mixed/latin1" has a value that is not UTF-8.*--binary-values});
-	fails([ @import, '--binary-values=skip' ], 1, qr{"/mixed/leased" has a lease.*--leased});
-	fails([ @import, '--leased=keep' ], 2, qr/not a choice for --leased/);
-	is_deeply(imported('/mixed/'), {}, 'nothing so far');
-
-	my (undef, $out, $err) = etcdwatch(@import, qw(--binary-values=skip --leased=skip --json));
-	is($out, qq({"imported":1,"skipped":4,"base64":0,"detached":0}\n), 'skipping');
-	is(scalar(() = $err =~ /is skipped/g), 4, 'names each key that it skips');
-	is_deeply(imported('/mixed/'), { '/mixed/plain' => 'text' }, 'and imports the rest');
-
-	etcdwatch(@import, qw(--binary-values=base64 --leased=detach));
-	is(
-		sql(q(SELECT string_agg(value, ' ') FROM range('/mixed/') WHERE lease IS NULL)),
-		'Y2Fm6Q== up text azhzAAH/',
-		'base64 and detach'
-	);
-};
-
-subtest 'import is all or nothing' => sub {
-	my $file = PostgreSQL::Test::Utils::tempdir() . '/large.json';
-	my $entries = join ',',
-	  map { sprintf '{"key":"%s","value":"YQ=="}', encode_base64("/large/$_", '') } 1 .. 4500;
-
-	append_to_file($file, qq({"header":{},"kvs":[$entries]}));
-	fails(
-		[ 'import', \qq({"header":{},"kvs":[$entries,{"key":"L2gveA=="}]}) ],
-		1,
-		qr/nothing was imported/,
-		'the last key is under a tracked table'
-	);
-	is(sql(q(SELECT count(*) FROM range('/large/'))), 0, 'none of the others is there');
-
-	my $import = Process->on_terminal([ qw(etcdwatch import), $file ]);
-	like($import->read_until(qr/imported 4500/), qr/sent 2000 of 4500 keys \(44%\)/, 'progress');
-	is($import->finish, 0, 'on a terminal');
-	is(sql(q(SELECT count(*), count(DISTINCT mod_revision) FROM range('/large/'))),
-		'4500|1', 'one revision');
 };
 
 done_testing();

@@ -20,7 +20,7 @@ sub watchers_are
 	my ($count) = @_;
 	return await_sql(
 		"count(*) = $count FROM pg_stat_activity
-		WHERE application_name = 'etcdwatch' AND query LIKE '%etcdwatch.watch(%'"
+		WHERE application_name = 'etcdwatch' AND query LIKE '%etcdwatch.watch%'"
 	);
 }
 
@@ -78,13 +78,30 @@ subtest 'a command for each event' => sub {
 	my @watch = (qw(watch /c/stop --rev), $put, '--');
 	my ($code, undef, $err) = etcdwatch(@watch, qw(sh -c), 'exit 42');
 	is($code, 42, "the command's failure ends the watch");
-	like($err, qr{code 42 on key "/c/stop" of revision $put}, 'and says where');
+	like($err, qr{key "/c/stop" of revision $put made "sh" fail with code 42}, 'and says where');
 	is((etcdwatch(@watch, './no-such-command'))[0], 127, 'a command that is not there');
-	fails([qw(mirror /c/ true)], 2, qr/goes after --/);
+	fails([qw(watch /c/ /d/ true)], 2, qr/goes after --/);
 
 	$put = change(q(put('/c/huge', repeat('x', 4000000))));
 	($code, undef, $err) = etcdwatch(qw(watch /c/huge --rev), $put, qw(-- true));
 	like("$code $err", qr/^126 .*too large for the environment/, 'a value that does not fit');
+};
+
+subtest 'bytes and several prefixes' => sub {
+	my $put = change(q(put_bytes('/b/\377', 'a\000b'), put('/a/1', 'x'), put('/ab', 'no')));
+	my @watch = (qw(watch --prefix /b/ /a/ --rev), $put);
+
+	is(background(@$_)->read_until(qr/b\n/), "PUT\n/a/1\nx\nPUT\n/b/\xff\na\0b\n", "@$_")
+	  for \@watch, [qw(mirror /b/ /a/)];
+	like(background(@watch, '--json')->read_until(qr/YQBi.*\n/),
+		qr{"key_base64":"L2Iv/w==","value_base64":"YQBi"}, 'JSON');
+
+	my $show = 'echo "<$ETCDWATCH_KEY|${ETCDWATCH_VALUE-unset}|${ETCDWATCH_VALUE_BASE64-unset}>"';
+	like(
+		background(@watch, qw(-- sh -c), $show)->read_until(qr/YQBi>/),
+		qr{</a/1\|x\|unset>.*</b/\xff\|unset\|YQBi>}s,
+		'a command gets in base64 what a variable cannot hold'
+	);
 };
 
 subtest 'through a pooler' => sub {

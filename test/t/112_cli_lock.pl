@@ -56,6 +56,11 @@ subtest 'leases' => sub {
 	sql('SELECT lease_revoke(id) FROM leases');
 };
 
+subtest 'a command without --' => sub {
+	succeeds([ qw(lock /l --ttl 60 sh -c), 'echo "$ETCD_LOCK_KEY $0"', '--ttl' ], "/l --ttl\n");
+	nothing_is_held('and it is released');
+};
+
 subtest 'keep-alive' => sub {
 	my $keep = background(qw(lease keep-alive), grant(600));
 	$keep->read_until(qr/keepalived/);

@@ -49,29 +49,6 @@ sub variables_in
 	return join ' ', (run([ qw(objdump -t), $file ]))[1] =~ / (?:$section)\t.* ([a-zA-Z]\S*)$/mg;
 }
 
-# Runs the console blocks as one session, and compares what it prints. A C block that
-# begins with its name is saved first. Numbers of ten digits or more match any number.
-sub run_examples_of
-{
-	my ($page) = @_;
-	my $text = slurp_file("$source/$page");
-	my %files = reverse $text =~ m{^```c\n(/\* (\w+\.c) .*?)^```}msg;
-	my @lines = map { split /\n/ } $text =~ /^```console\n(.*?)^```/msg;
-	my $expected = join '', map { "$_\n" } grep { !/^[\$>] / } @lines;
-	my $script = join "\n", 'exec 2>&1; cc() { command cc -Wall -Werror $COPT "$@"; }',
-	  map { /^[\$>] (.*)/ } @lines;
-
-	is(
-		scalar(() = $text =~ /^```\w/mg),
-		keys(%files) + (() = $text =~ /^```console/mg),
-		"every block of $page is run"
-	);
-	append_to_file($_, $files{$_}) for keys %files;
-	my $pattern = join '\d+', map { quotemeta } split /\d{10,}/, $expected;
-	like((run([ qw(bash -c), $script ]))[1], qr/\A$pattern\z/, 'and prints what the page says');
-	return;
-}
-
 subtest 'the manual page and docs/cli.md name all that --help does' => sub {
 	my ($code, $manual, $warnings) =
 	  run([qw(groff -man -ww -Tascii -P-cbou -rHY=0 -rLL=200n src/cli/etcdwatch.1)]);
@@ -100,7 +77,7 @@ subtest 'the manual page and docs/cli.md name all that --help does' => sub {
 subtest 'completion' => sub {
 	is(complete('l'), 'lease lock', 'commands');
 	is(complete(qw(-d db lease), ''), 'grant keep-alive revoke list timetolive', 'a family');
-	is(complete(qw(get get --c)), '--count-only', 'after a key that is named like a command');
+	is(complete(qw(get get --cou)), '--count-only', 'after a key that is named like a command');
 	is(complete(qw(get), ''), '', 'a key');
 	is(complete(qw(lock /l -- printen)) =~ s/ .*//r, 'printenv', 'a command to run');
 	is(complete(split(/ /), '--'), join(' ', options_of($_)), "options of $_") for @commands;
@@ -143,13 +120,14 @@ copy('test/client/exports/mixed.json', "$scratch/mixed.json") or die "copy: $!";
 copy('test/client/exports/plain.json', "$scratch/etcd.json") or die "copy: $!";
 chdir $scratch or die "chdir: $!";
 
-subtest "examples of $_" => \&run_examples_of, $_ for qw(docs/cli.md docs/library.md);
+subtest "examples of $_" => \&run_examples_of, "$source/$_" for qw(docs/cli.md docs/library.md);
 
 # Those that never end are interrupted once they have printed something.
 subtest 'examples of --help' => sub {
 	my %endless = map { $_ => 1 } 'watch', 'mirror', 'lease keep-alive', 'elect';
 
 	sql('CREATE TABLE IF NOT EXISTS settings (name text PRIMARY KEY, value text)');
+	sql(q(SELECT consumer_create('indexer', '{/config/}')));
 	for my $command (@commands)
 	{
 		my $example = section($help{$command}, 'Example');

@@ -1,0 +1,25 @@
+/*
+ * operation.h
+ *	  A get, put or del as a request to the server, alone or in a txn.
+ */
+#ifndef CLI_OPERATION_H
+#define CLI_OPERATION_H
+
+#include "command.h"
+
+/* Points into the call.  A put's value is NULL if none was given.  May end the process.
+ */
+extern etcdwatch_op parse_operation(const Call *call, etcdwatch_span span);
+
+/* Each of these returns an exit code. */
+
+/* Refuses bytes that would not be the database's own form of the same text. */
+extern int check_encoding(const etcdwatch_server *server, const etcdwatch_op *op);
+extern int execute(const Call *call, const etcdwatch_server *server,
+				   const etcdwatch_op *op, const etcdwatch_result **result);
+
+/* As text, a txn's responses are left to the caller. */
+extern int print_response(const Call *call, const etcdwatch_op *op,
+						  const etcdwatch_result *result);
+
+#endif
