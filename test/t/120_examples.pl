@@ -7,6 +7,7 @@ use ClientTest;
 use Test::More;
 
 serve();
+sql('CREATE ROLE web LOGIN');
 
 my %interpreters = (py => '/usr/bin/python3', js => 'node');
 
@@ -28,7 +29,6 @@ sub stop_if_idle
 	return 0;
 }
 
-# The recipes have no timer, so only a notification can bring a change.
 sub test_config_cache
 {
 	my ($language) = @_;
@@ -38,6 +38,7 @@ sub test_config_cache
 	  Process->start([ $interpreters{$language}, "examples/config_cache.$language", '/c/' ]);
 	is_deeply(next_config($cache), { '/c/a' => 1, '/c/b' => 1 }, 'loads');
 
+	is(sql(q(SELECT count(*) FROM subscriptions WHERE prefix = '/c/')), 1, 'on a shared channel');
 	sql(q(SELECT put('/other', '1'); SELECT put('/c/c', '1'), delete('/c/a')));
 	is_deeply(next_config($cache), { '/c/b' => 1, '/c/c' => 1 }, 'follows');
 
@@ -53,6 +54,58 @@ sub test_config_cache
 		SELECT put('/c/c', '2'))
 	);
 	like($cache->read_until(qr/"2"/), qr{"/c/c": ?"2"}, 'reconnects');
+	return;
+}
+
+# Returns each state that the cache prints, up to one that has these keys' values.
+sub configs_until
+{
+	my ($cache, $count, $pattern) = @_;
+	my @seen;
+
+	while (1)
+	{
+		push @seen, next_config($cache);
+		return @seen
+		  if keys %{ $seen[-1] } == $count && !grep { !/$pattern/ } values %{ $seen[-1] };
+	}
+	return;
+}
+
+sub test_migrations
+{
+	my ($language) = @_;
+	my @command = (
+		qw(env PGUSER=web),
+		$interpreters{$language},
+		"examples/config_cache.$language", '/public/m/'
+	);
+
+	like((run(\@command))[2], qr/permission denied/, 'a refusal at the start ends it');
+	sql(
+		q(CREATE TABLE m (id int PRIMARY KEY, old int); GRANT SELECT ON m TO web;
+		INSERT INTO m SELECT generate_series(1, 2500), 0; SELECT track('m'))
+	);
+	my $cache = Process->start(\@command);
+	is(scalar configs_until($cache, 2500, qr/"old"/), 1, 'a load of several pages');
+
+	sql('ALTER TABLE m RENAME old TO new');
+	is(scalar configs_until($cache, 2500, qr/"new"/), 1, 'a split revision shows only whole');
+
+	sql(q(SELECT untrack('m')));
+	configs_until($cache, 0, qr/./);
+	sql(q(SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE usename = 'web'));
+	await('a refusal', sub { $cache->has_printed; $cache->{err} =~ /permission denied/ });
+	sql(q(DELETE FROM m WHERE id > 1; SELECT track('m')));
+	ok(configs_until($cache, 1, qr/"new"/), 'untrack, and track a while later');
+
+	sql(
+		q(BEGIN; DROP TABLE m; CREATE TABLE m (id int PRIMARY KEY, swapped int);
+		GRANT SELECT ON m TO web; INSERT INTO m VALUES (7, 7); SELECT track('m'); COMMIT)
+	);
+	ok(configs_until($cache, 1, qr/"swapped"/), 'another table takes the prefix');
+	$cache->signal('KILL')->finish;
+	sql('DROP TABLE m');
 	return;
 }
 
@@ -82,6 +135,7 @@ sub test_leader_election
 for my $language (sort keys %interpreters)
 {
 	subtest "config_cache.$language" => \&test_config_cache, $language;
+	subtest "config_cache.$language and migrations" => \&test_migrations, $language;
 	subtest "leader_election.$language" => \&test_leader_election, $language;
 }
 
