@@ -10,7 +10,7 @@ use EtcdwatchTest::Session qw(session);
 use Test::More;
 
 my $ROWS = 10_001;
-my $node = start_node('main');
+my $node = start_node('main', init => { allows_streaming => 1 });
 my ($db, $other) = map { session($node) } 1 .. 2;
 
 sub create_table
@@ -92,7 +92,12 @@ is(keys_with('c'), 1001, 'the worker follows in portions');
 is($db->query('SELECT progress > 0 AND progress < 1 FROM tracked'), 't', 'tracked shows how far');
 
 $other->query('BEGIN; UPDATE t SET b = 1 WHERE id IN (2000, 7000)');
+$db->query(q{SELECT inject.attach('backlog-portion', 'wait')});
 release_worker();
+$db->await(q{SELECT count(*) = 1 FROM inject.waiting('backlog-portion')});
+$db->query(q{SELECT put('/brief', '', lease_grant('0.1'))});
+$db->becomes(q{SELECT count(*) FROM get('/brief')}, 0, 'a portion that takes long delays no expiry');
+$db->query(q{SELECT inject.detach('backlog-portion')});
 $db->await("SELECT count(*) = $ROWS - 2 FROM range('/t/') WHERE value::jsonb ? 'c'");
 is($db->query('SELECT progress FROM tracked'), 0.99, 'it passes rows that are locked');
 $other->query('ROLLBACK');
@@ -120,6 +125,7 @@ $db->query('ALTER TABLE t RENAME d TO e');
 one_portion();
 my $cursor = $db->query('SELECT revision()');
 $node->command_ok([ 'pg_dump', '-f', $node->basedir . '/dump.sql', $node->connstr('postgres') ]);
+$node->backup('lagging');
 $node->stop('immediate');
 $node->start;
 ($db, $other) = map { session($node) } 1 .. 2;
@@ -133,6 +139,17 @@ $node->command_ok(
 session($node, 'restored')->becomes(
 	"SELECT count(*) FROM range('/t/') WHERE value::jsonb ? 'e'; SELECT * FROM verify()",
 	$ROWS, 'and after a restore');
+
+my $standby = PostgreSQL::Test::Cluster->new('standby');
+$standby->init_from_backup($node, 'lagging');
+$standby->set_standby_mode;
+$standby->start;
+my $replica = session($standby);
+is($replica->query('SELECT progress < 1 FROM tracked'), 't', 'a standby shows the progress');
+$standby->promote;
+$replica->becomes('SELECT progress FROM tracked; SELECT * FROM verify()',
+	1, '... and goes on with the work when it is promoted');
+stop_ok($standby);
 
 # Rights meanwhile
 
@@ -161,14 +178,20 @@ $db->query(
 	 ALTER TABLE t ADD PRIMARY KEY (id, m); SELECT track('t', '/t/')"
 );
 at_once_ok(q{ALTER TYPE mood RENAME VALUE 'calm' TO 'still'}, 'and so is a change of keys');
+at_once_ok('BEGIN; SAVEPOINT s; ALTER TABLE t RENAME m TO n; ROLLBACK TO s; COMMIT',
+	'a migration that is rolled back leaves no lag');
+at_once_ok('ALTER TABLE t RENAME m TO n; TRUNCATE t', 'nor does one that TRUNCATE overtakes');
 
 # track_concurrently
 
 create_table(0);
+$db->query(q{ALTER TABLE t OWNER TO wide; SELECT grant_prefix('wide', '/t/', 'write')});
 my $CALL = q{CALL track_concurrently('t', '/t/', exclude_columns => '{b}')};
 is($db->outcome("BEGIN; $CALL; ROLLBACK"), '25001', 'track_concurrently needs its own transactions');
 
 my $caller = session($node);
+is($caller->outcome("SET ROLE narrow; $CALL"), '42501', '... and the table\'s owner');
+$caller->query('SET ROLE wide');
 hold_worker();
 $other->query('BEGIN; DELETE FROM t WHERE id = 1');
 $caller->start($CALL);
@@ -182,6 +205,7 @@ ok(!$caller->is_done, 'it waits for the keys');
 release_worker();
 is($caller->finish . keys_with('a'), $ROWS - 2, 'it returns once every row has one');
 like($caller->messages, qr/ 0% done.* 100% done/s, 'it reports progress');
+$caller->query('RESET ROLE');
 catches_up_ok('the keys are right');
 is($db->outcome(q{CALL track_concurrently('t', '/moved/')}), '0A000', 'it changes no keys that exist');
 
