@@ -73,7 +73,7 @@ AS SELECT * FROM sealed() AS columns (
 CREATE UNIQUE INDEX stored_compactions_pkey ON stored_compactions (revision);
 COMMENT ON MATERIALIZED VIEW stored_compactions IS 'internal: the compacted revision';
 
-CREATE MATERIALIZED VIEW stored_progress USING heap WITH (vacuum_truncate = off, fillfactor = 10)
+CREATE MATERIALIZED VIEW stored_progress USING heap WITH (fillfactor = 10, vacuum_truncate = off)
 AS SELECT * FROM sealed() AS columns (
     id              bigint,
     settled         bigint,

@@ -220,6 +220,10 @@ watcher_begin(Space *space, const text *prefix, int64 after_revision)
 	process->watch = info;
 	process->watches_space = space->id;
 	SpinLockRelease(&process->mutex);
+
+	/* An update sets this and then takes our mutex, so one of us sees the other. */
+	if (space->hurry_until != 0 && clock_now() < space->hurry_until)
+		(void) watcher_hurry(MyProcPid);
 }
 
 void

@@ -31,6 +31,7 @@ struct DumpCursor
 	bool checks_rows; /* false if the caller may read any that there is */
 	bool sent_header;
 	bool at_first_row; /* which is still to be sent, after the header */
+	int position;
 	StoreTable current;
 	Relation table;
 	TableScanDesc scan;
@@ -156,11 +157,19 @@ close_table(DumpCursor *cursor)
 	cursor->table = NULL;
 }
 
+/* The generations come first: they tell a restore which keys are those of rows. */
+static StoreTable
+table_at(int position)
+{
+	return position == 0 ? GENERATIONS : position - (position <= GENERATIONS);
+}
+
 static bool
 step(DumpCursor *cursor)
 {
-	for (; cursor->current < STORE_TABLE_COUNT; cursor->current++)
+	for (; cursor->position < STORE_TABLE_COUNT; cursor->position++)
 	{
+		cursor->current = table_at(cursor->position);
 		if (!table_definitions[cursor->current].dumped)
 			continue;
 		if (cursor->table == NULL)

@@ -4,7 +4,7 @@
  *
  * A store without history takes over the dump's.  Any other merges: two
  * histories cannot become one, so only the newest version of each of the dump's
- * keys is kept, in place of all that the key had.  The next epoch then gives up
+ * plain keys is kept, in place of all that the key had.  The next epoch gives up
  * every earlier revision.  Of leases, grants and the like, those already here stay.
  */
 #include "postgres.h"
@@ -54,13 +54,22 @@ make_way(text *key, int64 ticket, int64 mark)
 	{
 		if (scan_int(&scan, HISTORY_REPLACES) == mark)
 			newest = ticket > scan_int(&scan, HISTORY_TICKET);
-		else
-			leased_row_move(key, scan_int(&scan, HISTORY_LEASE), 0);
 		if (newest)
 			scan_delete(&scan);
 	}
 	scan_end(&scan);
 	return newest;
+}
+
+/* A merge takes these from the rows, which another job may be loading right now. */
+static bool
+is_key_of_row(text *key)
+{
+	Generation *generation = prefixes_covering(generations_cached(), key);
+
+	while (generation && generation->ended != NEVER)
+		generation = (Generation *) generation->at.outer;
+	return generation || prefixes_covering(tracked_cached(), key);
 }
 
 static bool
@@ -77,7 +86,7 @@ prepare_version(Row *row, int64 merged_from)
 	if (merged_from == 0)
 		return true;
 
-	if (!make_way(key, ticket, -merged_from))
+	if (is_key_of_row(key) || !make_way(key, ticket, -merged_from))
 		return false;
 	if (is_delete)
 		delete_plain_row(key);
@@ -133,6 +142,8 @@ prepare(StoreTable table, Row *row, int64 merged_from)
 			return prepare_version(row, merged_from);
 		case PLAIN_KEYS:
 			return prepare_plain_key(row, merged_from);
+		case LEASED_ROWS:
+			return merged_from == 0 || !is_key_of_row(row_key(row, LEASED_KEY));
 		case TRACKED_TABLES:
 			return may_track(row);
 		case GRANTS:

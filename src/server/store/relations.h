@@ -105,6 +105,7 @@ typedef struct TableDefinition
 	uint32 required; /* a bit for each column that a dump must not leave NULL */
 } TableDefinition;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): ordered for reading */
 typedef struct IndexDefinition
 {
 	StoreTable table;

@@ -73,12 +73,15 @@ restored_check_writable(Relation rel, const TrackedTable *table)
 				 errhint("Call etcdwatch.track(), or drop the trigger.")));
 }
 
-/* A row can arrive before its lease, or without.  Its key then has none. */
+/*
+ * A row can arrive without its lease, or before the epoch that brings the lease
+ * to life.  Its key then has none, until the table is reconciled.
+ */
 bool
 restored_lease_is_missing(int64 id)
 {
 	StoredLease lease;
 
 	return session_loads_dump() && superuser() &&
-		   (!lease_read(id, &lease) || lease.ended);
+		   (!lease_read(id, &lease) || lease.ended || restore_is_underway());
 }

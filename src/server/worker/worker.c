@@ -38,9 +38,9 @@ typedef struct Job
 
 static int64 epoch_job(Space *space);
 
-static Job jobs[] = {{epoch_job, true}, {reconcile_job},	{expiry_job, true},
-					 {owners_job},		{notify_job, true}, {settle_job},
-					 {reserve_job},		{retention_job},	{reclaim_job},
+static Job jobs[] = {{epoch_job, true}, {reconcile_job, true}, {expiry_job, true},
+					 {owners_job},		{notify_job, true},	   {settle_job},
+					 {reserve_job},		{retention_job},	   {reclaim_job},
 					 {backlog_job}};
 
 static Space *my_space = NULL;

@@ -51,7 +51,7 @@ SELECT * FROM range() WHERE key NOT LIKE '/bulk/%';
 SELECT * FROM watch('', compacted_revision(), max_events => 100000, with_prev => true)
 	WHERE type <> 'progress' AND key NOT LIKE '/bulk/%';
 SELECT revision_time(mod_revision) FROM get('/app/a');
-SELECT * FROM tracked ORDER BY prefix;
+SELECT tbl, prefix, columns, key_columns, lease_column FROM tracked ORDER BY prefix;
 SELECT * FROM subscriptions;
 SELECT id, ttl, owner FROM leases;
 SELECT * FROM holder('/lock');
