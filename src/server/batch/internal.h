@@ -79,7 +79,7 @@ typedef struct BatchPlan
 	Batch *batch;
 	Space *space;
 	View view;
-	Block block;
+	RevisionBlock block;
 	int64 events;
 	int64 bytes;
 } BatchPlan;

@@ -131,7 +131,7 @@ static ErrorData *
 run_attempt(Batch *batch, bool waits, Numbers *numbers)
 {
 	Attempt attempt = {.plan = {batch, space_ready(), {&attempt.claims}}, .waits = waits};
-	Block *block = &attempt.plan.block;
+	RevisionBlock *block = &attempt.plan.block;
 	ErrorData *error = NULL;
 
 	MemoryContextSwitchTo(TopTransactionContext);

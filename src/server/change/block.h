@@ -8,12 +8,12 @@
 #include "change/change.h"
 
 /* commit.c.  Events that need no resolving, for consecutive revisions. */
-typedef struct Block
+typedef struct RevisionBlock
 {
 	EventSet *sets;
 	int count;
 	bool waits; /* for other transactions; or else the commit fails with 40001 */
-} Block;
+} RevisionBlock;
 
 /* The revisions of one commit. */
 typedef struct Numbers
@@ -23,7 +23,7 @@ typedef struct Numbers
 	int64 last;
 } Numbers;
 
-extern void commit_submit_block(const Block *block);
+extern void commit_submit_block(const RevisionBlock *block);
 extern Numbers commit_last_numbers(void);
 extern void commit_require_flush(void);
 

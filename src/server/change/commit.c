@@ -28,7 +28,7 @@ typedef struct NewGeneration
 static bool has_work = false;  /* this transaction went through commit_changes() */
 static bool committed = false; /* and has yet to publish */
 static bool must_flush = false;
-static Block block;			 /* with no sets, unless a batch has submitted one */
+static RevisionBlock block;	 /* with no sets, unless a batch has submitted one */
 static Numbers numbers;		 /* all zero until it is numbered */
 static Numbers last_numbers; /* of the session */
 
@@ -190,7 +190,7 @@ commit_require_flush(void)
  * TopTransactionContext, their keys locked, and the transaction without notes.
  */
 void
-commit_submit_block(const Block *submitted)
+commit_submit_block(const RevisionBlock *submitted)
 {
 	Assert(!capture_any() && block.count == 0 &&
 		   (submitted->count == 1 || !submitted->waits));

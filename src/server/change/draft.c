@@ -172,7 +172,7 @@ draft_resolve(Draft *draft)
 /* Put a block's sets in order.  If it has just one, that may be large, and is taken in.
  */
 void
-draft_take_block(Draft *draft, const Block *block)
+draft_take_block(Draft *draft, const RevisionBlock *block)
 {
 	for (EventSet *set = block->sets; set < block->sets + block->count; set++)
 	{

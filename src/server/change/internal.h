@@ -29,7 +29,7 @@ typedef struct Draft
 
 extern Draft *draft_create(void);
 extern void draft_resolve(Draft *draft);
-extern void draft_take_block(Draft *draft, const Block *block);
+extern void draft_take_block(Draft *draft, const RevisionBlock *block);
 extern int64 *draft_attachments(Draft *draft, int *count);
 
 /* phantoms.c */
