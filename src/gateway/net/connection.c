@@ -16,6 +16,7 @@
 #include "clock.h"
 #include "net/connection.h"
 #include "net/settings.h"
+#include "net/url.h"
 
 #define READ_BYTES (128 * 1024)
 
@@ -56,6 +57,7 @@ close_now(Connection *connection)
 	close(connection->fd);
 	queue_clear(&connection->unsent);
 	free(connection->certificate_name);
+	free(connection->authority);
 	free(connection);
 }
 
@@ -240,6 +242,14 @@ connection_open(int fd, bool is_tls, const Protocol *protocol)
 	count++;
 	surplus_count += is_surplus;
 	connection_set_reading(connection, true);
+}
+
+const char *
+connection_authority(Connection *connection)
+{
+	if (connection->authority == NULL)
+		connection->authority = socket_authority(connection->fd);
+	return connection->authority;
 }
 
 size_t

@@ -47,6 +47,7 @@ struct Connection
 
 	/* The rest is private. */
 	int fd;
+	char *authority;
 	int64_t opened_at;
 	int64_t close_at; /* or 0 */
 	struct event *readable;
@@ -69,6 +70,10 @@ extern void connection_set_reading(Connection *connection, bool is_reading);
 
 /* Closes it at the next sweep after that time, whatever it is doing. */
 extern void connection_close_by(Connection *connection, int64_t time);
+
+/* The address and port that the client reached, or NULL.  It lasts as the connection
+ * does. */
+extern const char *connection_authority(Connection *connection);
 
 extern size_t connection_count(void);
 

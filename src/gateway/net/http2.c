@@ -362,6 +362,9 @@ new_engine(Session *session)
 	nghttp2_option_set_no_closed_streams(options, true);
 	nghttp2_option_set_stream_reset_rate_limit(options, RESET_BURST, RESETS_A_SECOND);
 
+	/* Its checks would turn away clientv3, whose :authority is often not a valid one. */
+	nghttp2_option_set_no_http_messaging(options, true);
+
 	nghttp2_session_server_new2(&engine, callbacks, session, options);
 	nghttp2_option_del(options);
 	nghttp2_session_callbacks_del(callbacks);

@@ -247,24 +247,11 @@ listen_on_url(const char *text)
 static void
 announce(const Listener *listener)
 {
-	const char *tls = listener->url.is_tls ? "s" : "";
-	struct sockaddr_storage address = {0};
-	socklen_t length = sizeof(address);
-	Url bound = listener->url;
+	char *authority = socket_authority(evconnlistener_get_fd(listener->acceptor));
 
-	if (bound.is_unix)
-	{
-		log_info("listening on unix%s://%s", tls, bound.host);
-		return;
-	}
-	getsockname(evconnlistener_get_fd(listener->acceptor), (struct sockaddr *) &address,
-				&length);
-	getnameinfo((struct sockaddr *) &address, length, bound.host, sizeof(bound.host),
-				bound.port, sizeof(bound.port), NI_NUMERICHOST | NI_NUMERICSERV);
-	if (address.ss_family == AF_INET6)
-		log_info("listening on http%s://[%s]:%s", tls, bound.host, bound.port);
-	else
-		log_info("listening on http%s://%s:%s", tls, bound.host, bound.port);
+	log_info("listening on %s%s://%s", listener->url.is_unix ? "unix" : "http",
+			 listener->url.is_tls ? "s" : "", authority ? authority : listener->url.host);
+	free(authority);
 }
 
 bool

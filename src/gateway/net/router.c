@@ -77,17 +77,18 @@ route_request(Exchange *exchange)
 {
 	const char *path = exchange_header(exchange, HEADER_PATH);
 
-	if (exchange_header(exchange, HEADER_ORIGIN) != NULL)
+	if (path == NULL || exchange_header(exchange, HEADER_METHOD) == NULL)
+		exchange_answer_text(exchange, 400, "A request needs a method and a path.\n");
+	else if (exchange_header(exchange, HEADER_ORIGIN) != NULL)
 		exchange_answer_text(exchange, 403,
 							 "The gateway serves no web pages, so it refuses a request "
 							 "that has an Origin header.\n");
-	else if (path != NULL && is_grpc(exchange))
+	else if (is_grpc(exchange))
 		grpc_serve(exchange, path);
 	else if (!has_trusted_host(exchange))
 		exchange_answer_text(exchange, 421,
 							 "The gateway does not know itself by this host name. If the "
 							 "name is yours, add it to --host-whitelist.\n");
-	else if (path == NULL ||
-			 !(json_api_serve(exchange, path) || pages_serve(exchange, path)))
+	else if (!json_api_serve(exchange, path) && !pages_serve(exchange, path))
 		exchange_answer_text(exchange, 404, "404 page not found\n");
 }

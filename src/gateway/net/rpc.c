@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <nghttp2/nghttp2.h>
+
 #include "net/metrics.h"
 #include "net/rpc.h"
 
@@ -129,6 +131,20 @@ at_deadline(evutil_socket_t fd, short what, void *exchange)
 	refuse(exchange, GRPC_DEADLINE_EXCEEDED, "context deadline exceeded");
 }
 
+/* Releases of clientv3 send a whole URL, or "#initially=[URL;URL]". */
+static const char *
+usable_authority(const Exchange *exchange)
+{
+	const char *given = exchange_authority(exchange);
+
+	if (given != NULL && strncmp(given, "http", 4) == 0 && strstr(given, "://") != NULL)
+		given = strstr(given, "://") + strlen("://");
+	if (given != NULL && *given != '\0' &&
+		nghttp2_check_authority((const uint8_t *) given, strlen(given)))
+		return given;
+	return connection_authority(exchange->connection);
+}
+
 static Call
 describe_call(const Exchange *exchange, const Method *method, bool is_json)
 {
@@ -140,7 +156,7 @@ describe_call(const Exchange *exchange, const Method *method, bool is_json)
 		.method = method,
 		.token = token ? token : exchange_header(exchange, HEADER_AUTHORIZATION),
 		.certificate_name = exchange->connection->certificate_name,
-		.authority = exchange_authority(exchange),
+		.authority = usable_authority(exchange),
 		.is_tls = exchange->connection->tls != NULL,
 		.is_json = is_json,
 		.needs_leader = has_leader != NULL && strcmp(has_leader, "true") == 0,

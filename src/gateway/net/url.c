@@ -2,11 +2,13 @@
  * url.c
  *	  The URLs of listeners, and the authorities of requests.
  */
+#include <netdb.h>
 #include <stdio.h>
 #include <string.h>
 
 #include <http_parser.h>
 
+#include "log.h"
 #include "net/url.h"
 
 static bool
@@ -67,4 +69,22 @@ url_parse_authority(const char *text, Url *url)
 
 	return (size_t) snprintf(whole, sizeof(whole), "http://%s", text) < sizeof(whole) &&
 		   url_parse(whole, url);
+}
+
+char *
+socket_authority(int fd)
+{
+	struct sockaddr_storage address = {0};
+	socklen_t length = sizeof(address);
+	char text[sizeof(Url) + 8];
+	Url url;
+
+	if (getsockname(fd, (struct sockaddr *) &address, &length) != 0 ||
+		address.ss_family == AF_UNIX ||
+		getnameinfo((struct sockaddr *) &address, length, url.host, sizeof(url.host),
+					url.port, sizeof(url.port), NI_NUMERICHOST | NI_NUMERICSERV) != 0)
+		return NULL;
+	snprintf(text, sizeof(text), address.ss_family == AF_INET6 ? "[%s]:%s" : "%s:%s",
+			 url.host, url.port);
+	return allocated(strdup(text));
 }

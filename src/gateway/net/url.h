@@ -21,4 +21,7 @@ extern bool url_parse(const char *text, Url *url);
 /* Takes HOST or HOST:PORT. */
 extern bool url_parse_authority(const char *text, Url *url);
 
+/* HOST:PORT at this end of a socket, for the caller to free; NULL unless it is TCP. */
+extern char *socket_authority(int fd);
+
 #endif
