@@ -17,10 +17,17 @@ use Test::More;
 # The clusters must agree on checksums, and initdb's default depends on its version.
 my @init = (init => { extra => ['--data-checksums'] });
 my $new = start_node('new', @init);
-my $old = start_node('old', @init, install_path => $ENV{OLD_BINDIR} && dirname($ENV{OLD_BINDIR}));
+my $old = start_node(
+	'old', @init,
+	version => '1.0',
+	install_path => $ENV{OLD_BINDIR} && dirname($ENV{OLD_BINDIR})
+);
 
 my $db = session($old);
 my $sample = create_sample($db);
+
+# One database has been updated from 1.0, one is fresh, and one is still on 1.0.
+$db->query('CREATE DATABASE late TEMPLATE postgres; ALTER EXTENSION etcdwatch UPDATE');
 
 # The worker would end this lease at once, if it ran during the upgrade.
 my $other = session_in_new_database($old, 'other');
@@ -35,7 +42,7 @@ my $cursor = $other->query('SELECT revision()');
 if (!session($new)->query(q{SELECT to_regproc('binary_upgrade_set_next_attribute_versions')}))
 {
 	$_->query(q{UPDATE pg_attribute SET attoptions = NULL WHERE attoptions[1] LIKE 'pg_attver=%'})
-	  for $db, $other;
+	  for $db, $other, session($old, 'late');
 }
 stop_ok($old);
 
@@ -60,6 +67,10 @@ command_ok(
 
 $new->start;
 sample_ok(session($new), $sample, 'upgraded');
+is(session($new)->outcome('TABLE stored_history'), '55000', 'the storage is still sealed');
+my $late = session($new, 'late');
+$late->query('ALTER EXTENSION etcdwatch UPDATE');
+sample_ok($late, $sample, 'updated afterwards');
 session($new, 'other')->becomes(
 	changes_since($cursor),
 	'delete /overdue',

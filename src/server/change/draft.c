@@ -164,6 +164,7 @@ draft_resolve(Draft *draft)
 {
 	/* Only after this are all the keys locked, whose newest versions we must see. */
 	capture_refresh();
+	history_expect_writing();
 	resolve_all(draft->resolved, add_change, draft);
 	draft->resolved = notes_end();
 	seal(draft);

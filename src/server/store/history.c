@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "access/heaptoast.h"
+#include "access/table.h"
 
 #include "store/relations.h"
 
@@ -270,6 +271,14 @@ may_be_toasted(const EventSet *set)
 			return true;
 	}
 	return false;
+}
+
+/* Call this before opening a cursor that stays open while events are written. */
+void
+history_expect_writing(void)
+{
+	/* Later, the cursor's lock on its index could deadlock with a REINDEX. */
+	table_close(store_open(HISTORY, RowExclusiveLock), NoLock);
 }
 
 /*

@@ -56,6 +56,7 @@ extern bool history_next(HistoryCursor *cursor, Version *version);
 extern text *history_value(HistoryCursor *cursor);
 extern text *history_stored_value(HistoryCursor *cursor);
 extern void history_close(HistoryCursor *cursor);
+extern void history_expect_writing(void);
 extern void history_lock_for_writing(const EventSet *sets, int count);
 extern void history_write(const EventSet *sets, int count, const Commit *commits);
 extern void history_write_large(int64 ticket, const Event *events, int count);
