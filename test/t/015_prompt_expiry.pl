@@ -85,7 +85,8 @@ sub test_stalled_commit
 sub test_wide_attachment
 {
 	$db->query($TAKE_LOCK);
-	stall_at($db, 'commit-guarded', $one, attach_to(20, '/w/') . q{ UNION ALL SELECT put('/late', '', 100)});
+	stall_at($db, 'commit-guarded', $one,
+		attach_to(20, '/w/') . q{ UNION ALL SELECT put('/late', '', 100)});
 	$db->query($RUN_OUT);
 	$db->await(q{SELECT last_error IS NOT NULL FROM leases WHERE id = 100});
 	$db->query(q{SELECT inject.detach('commit-guarded')});

@@ -45,10 +45,7 @@ sub wal_of
 	$db->query($sql);
 	my $end = $db->query('SELECT pg_current_wal_flush_lsn()');
 	my ($records) = run_command(
-		[
-			$node->installed_command('pg_waldump'),
-			'-p', $node->data_dir, '-s', $start, '-e', $end
-		]
+		[ $node->installed_command('pg_waldump'), '-p', $node->data_dir, '-s', $start, '-e', $end ]
 	);
 	return split /\n/, $records;
 }
@@ -81,7 +78,8 @@ sub test_reload
 sub test_absent_standby
 {
 	require_absent_standby($node);
-	$db->query(q{SET synchronous_commit = local; SELECT subscribe('unread', '/unread'); CHECKPOINT});
+	$db->query(
+		q{SET synchronous_commit = local; SELECT subscribe('unread', '/unread'); CHECKPOINT});
 	announces(q{SELECT put('/local', '')}, 'etcdwatch', 'a local commit is announced');
 	is($db->outcome(q{SET lock_timeout = '1 min'; NOTIFY other}), '', 'others can notify');
 	waive_standby($node);

@@ -43,7 +43,8 @@ sub others_end
 		"SELECT put('/free', '', lease_grant('1 hour'));
 		 INSERT INTO $table VALUES (0, lease_grant('1 hour')); $RUN_OUT"
 	);
-	return $db->becomes("SELECT key FROM get('/free') UNION ALL SELECT '' || id FROM $table WHERE id = 0",
+	return $db->becomes(
+		"SELECT key FROM get('/free') UNION ALL SELECT '' || id FROM $table WHERE id = 0",
 		'', $name);
 }
 
@@ -141,7 +142,7 @@ sub test_large_lease_whole
 	return;
 }
 
-# The worker takes one batch at a time, and a crowd fills less than a batch of it.
+# The crowd fills several batches.
 sub test_crowd
 {
 	$db->query(

@@ -115,7 +115,8 @@ sub test_start
 
 	$node->safe_psql('other', "$allow false");
 	$node->restart;
-	$node->poll_query_until('other',
+	$node->poll_query_until(
+		'other',
 		q{SELECT count(*) = 1 FROM pg_stat_activity
 		  WHERE backend_type = 'etcdwatch launcher' AND wait_event_type = 'Extension'}
 	) or croak 'no launcher';

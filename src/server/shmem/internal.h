@@ -42,8 +42,8 @@ typedef struct Process
 	TimestampTz numbered_at;
 	int64 committed_behind; /* highest commit between this one and the next */
 
-	Oid suspends; /* no worker may connect to this database */
 	Reaper reaper;
+	Oid suspends; /* no worker may connect to this database */
 
 	/* A pin, and the running call to watch(), under "mutex".  Lock queues borrow "name".
 	 */

@@ -25,8 +25,8 @@
 #define SLOT_POLL MILLISECONDS(100)
 
 /* Work that has had no slot for this long takes that of an attempt which is as old. */
-#define PREEMPT_AFTER MILLISECONDS(80)
-#define PREEMPT_POLL MILLISECONDS(20)
+#define PREEMPT_AFTER MILLISECONDS(50)
+#define PREEMPT_POLL MILLISECONDS(10)
 
 typedef enum ProcessKind
 {

@@ -29,7 +29,7 @@
 
 /* An attempt that is out of time is cancelled at each tick, and then terminated. */
 #define TICK_MS 10
-#define MAX_CANCELS 5
+#define MAX_CANCELS 3
 
 static Space *my_space = NULL;
 static TimeoutId ticker;

@@ -28,7 +28,7 @@ extern bool worker_run_unless_locked(Space *space, Work work, void *arg);
 extern void setting_for_transaction(const char *name, const char *value);
 
 /* A busy process keeps its slot this long while another waits. */
-#define TIME_SLICE MILLISECONDS(100)
+#define TIME_SLICE MILLISECONDS(50)
 
 /* Notifications are at least this far apart, so that a burst is merged. */
 #define NOTIFY_INTERVAL MILLISECONDS(10)
