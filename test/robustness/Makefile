@@ -4,17 +4,18 @@ PG_CONFIG ?= pg_config
 
 CFLAGS ?= -O2 -g
 override CFLAGS += -std=gnu11 -Wall -Wextra -pthread $(COPT)
-override CPPFLAGS += -I$(shell $(PG_CONFIG) --includedir)
+override CPPFLAGS += -I../../src -I$(shell $(PG_CONFIG) --includedir)
 LIBPQ_DIR := $(shell $(PG_CONFIG) --libdir)
 
-OBJS = $(patsubst %.c,%.o,$(wildcard *.c))
+OBJS = $(patsubst %.c,%.o,$(wildcard *.c)) codec.o
+vpath codec.c ../../src/packed
 
 all: robustness
 
 robustness: $(OBJS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -L$(LIBPQ_DIR) -Wl,-rpath,$(LIBPQ_DIR) -lpq
 
-$(OBJS): $(wildcard *.h)
+$(OBJS): $(wildcard *.h ../../src/packed/*.h)
 
 soak: robustness
 	./robustness run --operations 1000000 --faults 200 $(SOAK_OPTIONS)

@@ -7,7 +7,7 @@
 #include <stdarg.h>
 
 #define VIOLATIONS_SHOWN 3
-#define ITEMS_SHOWN 12
+#define ITEMS_SHOWN 30
 
 void
 require(Verdict *verdict, bool holds, const Op *op, const char *format, ...)
@@ -36,6 +36,8 @@ may_end_so(const Op *op)
 			return op->kind == OP_WATCH || op->kind == OP_PAGE;
 		case OUTCOME_NO_LEASE:
 			return op->lease != 0;
+		case OUTCOME_BUSY:
+			return op->batch > 1;
 		case OUTCOME_FENCED:
 			return op->item_count > 0 && op->items[0].action == ITEM_HOLDS;
 		default:
@@ -60,6 +62,9 @@ static const struct
 	{"commit-order", check_commit_order},
 	{"compares", check_compares},
 	{"durability", check_durability},
+	{"own-revision", check_own_revision},
+	{"request-answers", check_answers},
+	{"request-order", check_request_order},
 	{"linearizable-reads", check_reads},
 	{"paged-loads", check_pages},
 	{"table-copies", check_copies},
@@ -93,7 +98,7 @@ describe_run(const Model *model)
 {
 	int64_t outcomes[OUTCOME_ERROR + 1] = {0};
 	int64_t lost[ENDING_FAILOVER + 1] = {0};
-	int64_t on_standby = 0, dark = 0, resumed = 0, refused = 0;
+	int64_t on_standby = 0, requests = 0, dark = 0, resumed = 0, refused = 0;
 
 	FOR_EACH_OP(op, model)
 	{
@@ -101,6 +106,7 @@ describe_run(const Model *model)
 
 		outcomes[op->outcome]++;
 		on_standby += op->standby;
+		requests += op->kind == OP_REQUEST;
 		dark += op->outcome == OUTCOME_OK && model_in_the_dark(model, op);
 		resumed += old_cursor && op->outcome == OUTCOME_OK;
 		refused += old_cursor && op->outcome == OUTCOME_GONE;
@@ -113,6 +119,8 @@ describe_run(const Model *model)
 
 	print_count((int64_t) model->recording->op_count, "operations");
 	print_count(on_standby, "  on a standby");
+	print_count(requests, "  requests");
+	print_count(outcomes[OUTCOME_BUSY], "  answered as busy");
 	print_count(outcomes[OUTCOME_UNKNOWN], "  of unknown outcome");
 	print_count(dark, "  in the dark, and judged only in part");
 	print_count((int64_t) model->commit_count, "revisions");

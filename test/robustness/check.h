@@ -26,6 +26,11 @@ extern void check_commit_order(Verdict *verdict, const Model *model);
 extern void check_compares(Verdict *verdict, const Model *model);
 extern void check_durability(Verdict *verdict, const Model *model);
 
+/* check_request.c */
+extern void check_answers(Verdict *verdict, const Model *model);
+extern void check_request_order(Verdict *verdict, const Model *model);
+extern void check_own_revision(Verdict *verdict, const Model *model);
+
 /* check_read.c */
 extern void check_reads(Verdict *verdict, const Model *model);
 extern void check_pages(Verdict *verdict, const Model *model);

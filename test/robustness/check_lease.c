@@ -256,7 +256,7 @@ was_busy(const Model *model, const Lease *lease, const Commit *end, int64_t key)
 		if (op->kind == OP_REVOKE && op->lease == lease->id && op->start <= seen &&
 			may_have_expired(model, lease, smaller(op->end, seen), op->era))
 			return true;
-		if (op->kind != OP_WRITE || op->start > seen ||
+		if (!op_may_write(op) || op->start > seen ||
 			!may_have_ended(model, lease, op->end, op->era))
 			continue;
 		FOR_EACH_ITEM(item, op->items, op->item_count)

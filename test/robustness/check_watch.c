@@ -192,8 +192,7 @@ progress_problem(const Model *model, const Op *op)
 
 	if (compare_positions(batch_end(op), last) < 0)
 		return "is behind the events or the cursor";
-	if (model_commit_after(model, op->revision) >
-		model_commit_after(model, staircase_before(&model->possible, op->end)))
+	if (model_runs_ahead(model, op))
 		return "ran ahead of a commit that had not begun";
 	if (!op->more && (op->revision_key != 0 || op->revision < model_floor(model, op)))
 		return "claims to have caught up, and has not";

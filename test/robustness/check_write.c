@@ -4,6 +4,8 @@
  */
 #include "check.h"
 
+#include "replay.h"
+
 static bool
 is_change(const Item *item)
 {
@@ -64,6 +66,25 @@ is_end_of_leases(const Model *model, const Commit *commit)
 	return true;
 }
 
+/* A request that only deletes leaves no value by which to find it, if its answer is lost.
+ */
+static bool
+comes_from_unanswered_request(const Model *model, const Commit *commit)
+{
+	int64_t seen = staircase_reached(&model->seen, commit->revision);
+
+	FOR_EACH_OP(op, model)
+	{
+		/* A gateway may hold it until the next era, and the one after that may find it.
+		 */
+		if (op->kind == OP_REQUEST && op->outcome == OUTCOME_UNKNOWN &&
+			op->start < seen && op->era + 2 >= commit->found_in &&
+			!model_commit_of(model, op) && replay_makes(model, op, commit))
+			return true;
+	}
+	return false;
+}
+
 /* Each revision is the whole net effect of one transaction that may have committed. */
 void
 check_transactions(Verdict *verdict, const Model *model)
@@ -74,12 +95,16 @@ check_transactions(Verdict *verdict, const Model *model)
 		const char *problem = NULL;
 
 		if (write == NULL)
-			problem = is_end_of_leases(model, commit) ? NULL : "was written by nobody";
+			problem = is_end_of_leases(model, commit) ||
+							  comes_from_unanswered_request(model, commit)
+						  ? NULL
+						  : "was written by nobody";
 		else if (write->outcome > OUTCOME_UNKNOWN)
 			problem = "comes from a transaction that failed";
 		else if (model_commit_of(model, write) != commit)
 			problem = "shares its transaction with a later one";
-		else if (!is_net_effect_of_write(model, commit))
+		else if (write->kind == OP_REQUEST ? !replay_makes(model, write, commit)
+										   : !is_net_effect_of_write(model, commit))
 			problem = "is not the net effect of its transaction";
 		require(verdict, !problem, write, "revision %" PRId64 " %s", commit->revision,
 				problem);

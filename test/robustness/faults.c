@@ -53,8 +53,11 @@ static const Point points[] = {
 	{"commit-guarded", "tenant", BACKEND, false},
 	{"commit-numbered", "writer", BACKEND, false},
 	{"commit-numbered", "tenant", BACKEND, false},
+	{"commit-numbered", "batcher", BACKEND, false},
 	{"commit-visible", "writer", BACKEND, true},
 	{"commit-visible", "tenant", BACKEND, true},
+	{"commit-visible", "batcher", BACKEND, true},
+	{"commit-published", "batcher", BACKEND, true},
 	{"commit-published", "writer", BACKEND, true},
 	{"revoke-claimed", NULL, BACKEND, false},
 	{"watch-sleep", NULL, BACKEND, false},
@@ -319,7 +322,8 @@ cancel_everyone(const Point *point)
 			cancelled +=
 				node_query(*node, "SELECT count(pg_cancel_backend(pid)) "
 								  "FROM pg_stat_activity WHERE state = 'active' AND "
-								  "application_name ~ '^(writ|ten|keep|read|watch)'");
+								  "application_name !~ '^(admin|audit|compact|wal)' AND "
+								  "backend_type = 'client backend'");
 		let_traffic_flow(5 * MILLISECOND);
 	}
 	return cancelled > 0;

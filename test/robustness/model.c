@@ -15,7 +15,13 @@ typedef struct Sighting
 	size_t count;
 } Sighting;
 
-/* A write, under a value that it put, or under minus that of the lock it released. */
+/* Added to a revision, this makes it unlike any value. */
+#define TOLD (INT64_C(1) << 60)
+
+/*
+ * A write, under a value that it put, under minus that of the lock it released, or
+ * under the revision that it was told.
+ */
 typedef struct Author
 {
 	int64_t value;
@@ -119,11 +125,19 @@ model_in_the_dark(const Model *model, const Op *op)
 
 	if (!era->lossy || op->era == STANDBY_ERA)
 		return false;
-	if (op->kind == OP_WATCH)
+	if (op->kind == OP_WATCH || op->kind == OP_REQUEST)
 		return op->revision > era->horizon;
 	if (op->kind == OP_PAGE)
 		return op->cursor.revision > era->horizon;
 	return op->end >= era->dusk;
+}
+
+/* Whether the operation's revision covers a commit that began only after it. */
+bool
+model_runs_ahead(const Model *model, const Op *op)
+{
+	return model_commit_after(model, op->revision) >
+		   model_commit_after(model, staircase_before(&model->possible, op->end));
 }
 
 /* The oldest revision that the operation may show as current. */
@@ -157,16 +171,24 @@ model_key_floor(const Model *model, const Op *op, int64_t key)
 	return seen;
 }
 
-bool
-op_changes_keys(const Op *op)
+static bool
+has_writing_step(const Op *op)
 {
-	FOR_EACH_ITEM(item, op->items, op->item_count)
+	FOR_EACH_ITEM(item, op->items, op_may_write(op) ? op->item_count : 0)
 	{
-		if (op->kind == OP_WRITE &&
-			(item->action == ITEM_PUT || item->action == ITEM_DELETE))
+		if (item->action == ITEM_PUT || item->action == ITEM_DELETE ||
+			item->action == ITEM_CLEAR)
 			return true;
 	}
 	return false;
+}
+
+/* Whether it did, or may have if its answer was lost. */
+bool
+op_changes_keys(const Op *op)
+{
+	return op->kind == OP_REQUEST && op->outcome == OUTCOME_OK ? op->wrote
+															   : has_writing_step(op);
 }
 
 static void
@@ -305,7 +327,9 @@ list_authors(const Model *model, Author **authors)
 
 	FOR_EACH_OP(op, model)
 	{
-		FOR_EACH_ITEM(item, op->items, op->kind == OP_WRITE ? op->item_count : 0)
+		if (op->wrote)
+			*APPEND(*authors, count) = (Author){TOLD + op->revision, op};
+		FOR_EACH_ITEM(item, op->items, op_may_write(op) ? op->item_count : 0)
 		{
 			if (item->action == ITEM_PUT)
 				*APPEND(*authors, count) = (Author){item->value, op};
@@ -328,7 +352,7 @@ signature(const Commit *commit)
 		if (key_group(event->key) == GROUP_LOCK && event->lease == 0)
 			return -event->prev;
 	}
-	return NO_VALUE;
+	return TOLD + commit->revision;
 }
 
 static void
@@ -365,7 +389,7 @@ newest_revision_shown(const Op *op)
 {
 	int64_t newest = op->revision;
 
-	FOR_EACH_ITEM(item, op->items, op->kind == OP_WRITE ? 0 : op->item_count)
+	FOR_EACH_ITEM(item, op->items, op_may_write(op) ? 0 : op->item_count)
 		newest = larger(newest, item->revision);
 	return newest;
 }
@@ -376,8 +400,9 @@ note_write(Model *model, const Op *op)
 	const Commit *commit = model_commit_of(model, op);
 	EraFacts *era = &model->eras[op->era];
 
-	if (commit && op->outcome == OUTCOME_OK)
-		staircase_raise(&model->acknowledged, op->end, commit->revision);
+	if (op->outcome == OUTCOME_OK)
+		staircase_raise(&model->acknowledged, op->end,
+						commit ? commit->revision : op->revision);
 	if (commit && commit->lost_in == NEVER)
 		era->last_survivor = larger(era->last_survivor, op->commit);
 
@@ -397,7 +422,9 @@ follow_the_clock(Model *model)
 	{
 		int64_t shown = op->outcome == OUTCOME_OK ? newest_revision_shown(op) : 0;
 
-		if (op->kind == OP_WRITE)
+		/* What shares a commit with writes need not have waited for the head. */
+		if (op->kind == OP_WRITE || (op->kind == OP_REQUEST && !op->standby &&
+									 (op->batch > 1 || has_writing_step(op))))
 			note_write(model, op);
 		else if (op->kind == OP_COMPACT && op->outcome <= OUTCOME_UNKNOWN)
 			staircase_raise(&model->compacting, op->start - 1, op->cursor.revision);

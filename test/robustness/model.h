@@ -19,7 +19,8 @@ typedef struct Commit
 	size_t event_count;
 	int64_t found_in; /* the first era whose auditor saw it */
 	int64_t lost_in;  /* the first era that lacks it, or NEVER */
-	const Op *write;  /* NULL for the end of a lease */
+	const Op
+		*write; /* NULL for the end of a lease, or the deletes of an unanswered request */
 } Commit;
 
 typedef struct Version
@@ -98,9 +99,16 @@ extern const Commit *model_commit_of(const Model *model, const Op *write);
 extern const Item *model_entry(const Model *model, int64_t key, int64_t revision,
 							   int64_t era);
 extern bool model_in_the_dark(const Model *model, const Op *op);
+extern bool model_runs_ahead(const Model *model, const Op *op);
 extern int64_t model_floor(const Model *model, const Op *op);
 extern int64_t model_key_floor(const Model *model, const Op *op, int64_t key);
 extern bool op_changes_keys(const Op *op);
+
+static inline bool
+op_may_write(const Op *op)
+{
+	return op->kind == OP_WRITE || op->kind == OP_REQUEST;
+}
 
 static inline bool
 commit_alive(const Commit *commit, int64_t era)

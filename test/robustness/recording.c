@@ -28,13 +28,17 @@ typedef struct Layout
 } Layout;
 
 static const char *const endings[] = {"none", "restart", "crash", "failover", NULL};
-static const char *const actions[] = {"put",   "delete",  "same",	"exists",
-									  "holds", "differs", "absent", NULL};
-static const char *const kinds[] = {"write",  "revision", "get",	 "range", "page",
-									"copy",	  "watch",	  "compact", "grant", "renew",
-									"revoke", "listen",	  NULL};
+static const char *const actions[] = {
+	"put",	 "delete",	"same",	 "exists", "holds", "differs", "absent", "clear",
+	"fetch", "compare", "entry", "if",	   "then",	"else",	   "answer", NULL};
+static const char *const compared[] = {"version", "create", "mod",
+									   "value",	  "lease",	NULL};
+static const char *const relations[] = {"equal", "greater", "less", "unequal", NULL};
+static const char *const kinds[] = {"write", "request", "revision", "get",	   "range",
+									"page",	 "copy",	"watch",	"compact", "grant",
+									"renew", "revoke",	"listen",	NULL};
 static const char *const outcomes[] = {"ok",	"unknown", "failed", "WL001", "WL002",
-									   "WL003", "WL004",   "error",	 NULL};
+									   "WL003", "WL004",   "busy",	 "error", NULL};
 
 #define FIELD(type, member) .name = #member, .offset = offsetof(type, member)
 #define CURSOR_FIELD(label, member) .name = (label), .offset = offsetof(Op, cursor.member)
@@ -47,12 +51,17 @@ static const Field era_fields[] = {
 static const Field item_fields[] = {
 	{.offset = offsetof(Item, action), .words = actions},
 	{FIELD(Item, key), .is_key = true},
+	{FIELD(Item, last), .is_key = true},
+	{FIELD(Item, field), .words = compared},
+	{FIELD(Item, relation), .words = relations},
 	{FIELD(Item, revision)},
 	{FIELD(Item, value)},
 	{FIELD(Item, prev)},
 	{FIELD(Item, create)},
 	{FIELD(Item, version)},
 	{FIELD(Item, lease)},
+	{FIELD(Item, count)},
+	{FIELD(Item, flag)},
 };
 
 static const Field op_fields[] = {
@@ -78,8 +87,11 @@ static const Field op_fields[] = {
 	{FIELD(Op, flushed)},
 	{FIELD(Op, lease)},
 	{FIELD(Op, ttl)},
+	{FIELD(Op, batch)},
+	{FIELD(Op, follows)},
 	{FIELD(Op, outcome), .words = outcomes},
 	{FIELD(Op, revision)},
+	{FIELD(Op, wrote)},
 	{FIELD(Op, revision_key), .is_key = true},
 	{FIELD(Op, more)},
 	{FIELD(Op, token)},
@@ -164,7 +176,7 @@ parse_value(const Field *field, const char *text, void *record)
 		return false;
 	}
 	if (field->is_key)
-		return (*value = key_number(text)) != 0;
+		return (*value = key_named(text)) != 0;
 	*value = strtoll(text, &end, 10);
 	return end != text && *end == '\0' && *value >= GARBLED_VALUE && *value < NEVER / 4;
 }
@@ -199,7 +211,7 @@ parse_item(Recording *recording, const char *word)
 		return false;
 	item = op_add(&recording->ops[recording->op_count - 1], 0, 0);
 	return parse_value(item_fields, word, item) && parse_fields(item, item_layout) &&
-		   item->key != 0;
+		   (item->key != 0) == (item->action < ITEM_IF);
 }
 
 static bool

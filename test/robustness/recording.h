@@ -45,7 +45,37 @@ enum Action
 
 	/* What a write found in passing. */
 	ITEM_DIFFERS, /* the key's mod_revision is not "revision" */
-	ITEM_ABSENT	  /* the key does not exist */
+	ITEM_ABSENT,  /* the key does not exist */
+
+	/* The other steps of a request. Its keys run from "key" to "last", if that is set. */
+	ITEM_CLEAR,
+	ITEM_FETCH,	  /* at most "count" entries, if that is set */
+	ITEM_COMPARE, /* "field" stands in "relation" to "value" */
+	ITEM_ENTRY,	  /* belongs to the answer before it */
+
+	/* These have no key. A txn is the first three, each followed by "count" things. */
+	ITEM_IF,
+	ITEM_THEN,
+	ITEM_ELSE,
+	ITEM_ANSWER /* after the whole request, one for each step that ran: see format.h */
+};
+
+/* These two are numbered as in etcd's Compare. */
+enum ComparedField
+{
+	FIELD_VERSION,
+	FIELD_CREATE,
+	FIELD_MOD,
+	FIELD_VALUE,
+	FIELD_LEASE
+};
+
+enum Relation
+{
+	RELATION_EQUAL,
+	RELATION_GREATER,
+	RELATION_LESS,
+	RELATION_UNEQUAL
 };
 
 typedef struct Item
@@ -58,11 +88,19 @@ typedef struct Item
 	int64_t create;
 	int64_t version;
 	int64_t lease;
+
+	/* Only in a request. */
+	int64_t last;
+	int64_t field;
+	int64_t relation;
+	int64_t count;
+	int64_t flag;
 } Item;
 
 enum Kind
 {
-	OP_WRITE, /* a transaction, or the taking or release of a lock */
+	OP_WRITE,	/* a transaction, or the taking or release of a lock */
+	OP_REQUEST, /* one request of a batch, or to a gateway */
 	OP_REVISION,
 	OP_GET,
 	OP_RANGE,
@@ -85,6 +123,7 @@ enum Outcome
 	OUTCOME_FUTURE,	  /* WL002 */
 	OUTCOME_NO_LEASE, /* WL003 */
 	OUTCOME_FENCED,	  /* WL004 */
+	OUTCOME_BUSY,	  /* the request is to be sent again, alone */
 	OUTCOME_ERROR	  /* an error that no fault explains */
 };
 
@@ -121,9 +160,12 @@ typedef struct Op
 	int64_t flushed; /* a write that synchronous_commit = off must not lose */
 	int64_t lease;
 	int64_t ttl;
+	int64_t batch;	 /* the number of requests in its batch */
+	int64_t follows; /* the revision of the one before it there */
 
 	/* The answer. */
-	int64_t revision; /* from revision() or a progress row */
+	int64_t revision; /* from revision(), a progress row or a response */
+	int64_t wrote;	  /* that revision is its own */
 	int64_t revision_key;
 	int64_t more;
 	int64_t token;
@@ -139,6 +181,12 @@ typedef struct Recording
 	Op *ops; /* in the order of their ends */
 	size_t op_count;
 } Recording;
+
+static inline int64_t
+item_last(const Item *item)
+{
+	return larger(item->key, item->last);
+}
 
 extern Item *op_add(Op *op, int64_t action, int64_t key);
 extern void op_print(const Op *op, size_t max_items, FILE *file);

@@ -12,6 +12,7 @@
 #include "cluster.h"
 
 #define MAX_PARAMETERS 12
+#define BYTEA_OID 17
 #define MAX_UNEXPLAINED 20
 #define VALUES_PER_CLIENT INT64_C(1000000000)
 
@@ -20,6 +21,8 @@ session_close(Session *session)
 {
 	PQclear(session->result);
 	PQfinish(session->conn);
+	PQfreemem(session->unescaped);
+	session->unescaped = NULL;
 	session->result = NULL;
 	session->conn = NULL;
 }
@@ -77,8 +80,10 @@ session_begin(Session *session, int64_t kind)
 	}
 }
 
-static int64_t
-classify_error(const Session *session, const Op *op)
+/* The outcome that an error stands for. */
+int64_t
+session_classify(const Session *session, const Op *op, const char *sqlstate,
+				 const char *message)
 {
 	static const struct
 	{
@@ -94,14 +99,19 @@ classify_error(const Session *session, const Op *op)
 		{"XX000", "injected error", OUTCOME_FAILED},
 		{"40P01", "", OUTCOME_FAILED},
 		{"40001", "conflict with recovery", OUTCOME_FAILED},
+		{"40001", "range", OUTCOME_FAILED},
+		{"40003", "", OUTCOME_UNKNOWN},
 		{"57P0", "", OUTCOME_UNKNOWN},
 	};
 	static atomic_int unexplained;
-	const char *sqlstate = PQresultErrorField(session->result, PG_DIAG_SQLSTATE);
-	const char *message = PQerrorMessage(session->conn);
 
 	/* Only libpq's own errors, such as a lost connection, have no SQLSTATE. */
 	if (sqlstate == NULL)
+		return OUTCOME_UNKNOWN;
+
+	/* A batch commits by itself, and can be cancelled after that. */
+	if (op->kind == OP_REQUEST && strcmp(sqlstate, "57014") == 0 &&
+		now() < op->start + PATIENCE / 2)
 		return OUTCOME_UNKNOWN;
 	for (size_t i = 0; i < lengthof(expected); i++)
 	{
@@ -125,13 +135,15 @@ classify_error(const Session *session, const Op *op)
 
 /*
  * Runs a statement of the operation, unless an earlier one failed. Each letter of
- * "types" describes a parameter: s is a string or NULL, i an int64_t, and n an
- * int64_t for which 0 stands for NULL.
+ * "types" describes a parameter: s is a string or NULL, b a PackedBytes for text or
+ * bytea, i an int64_t, and n an int64_t for which 0 stands for NULL.
  */
 bool
 session_query(Session *session, Op *op, const char *sql, const char *types, ...)
 {
 	const char *values[MAX_PARAMETERS];
+	int lengths[MAX_PARAMETERS] = {0};
+	int binary[MAX_PARAMETERS] = {0};
 	char numbers[MAX_PARAMETERS][24];
 	va_list arguments;
 	int count;
@@ -144,6 +156,15 @@ session_query(Session *session, Op *op, const char *sql, const char *types, ...)
 	{
 		int64_t number;
 
+		if (types[count] == 'b')
+		{
+			PackedBytes bytes = va_arg(arguments, PackedBytes);
+
+			values[count] = bytes.data;
+			lengths[count] = (int) bytes.length;
+			binary[count] = true;
+			continue;
+		}
 		if (types[count] == 's')
 		{
 			values[count] = va_arg(arguments, const char *);
@@ -157,10 +178,12 @@ session_query(Session *session, Op *op, const char *sql, const char *types, ...)
 
 	PQclear(session->result);
 	session->result =
-		PQexecParams(session->conn, sql, count, NULL, values, NULL, NULL, 0);
+		PQexecParams(session->conn, sql, count, NULL, values, lengths, binary, 0);
 	if (PQresultStatus(session->result) != PGRES_TUPLES_OK &&
 		PQresultStatus(session->result) != PGRES_COMMAND_OK)
-		op->outcome = classify_error(session, op);
+		op->outcome = session_classify(
+			session, op, PQresultErrorField(session->result, PG_DIAG_SQLSTATE),
+			PQerrorMessage(session->conn));
 	return op->outcome == OUTCOME_OK;
 }
 
@@ -211,32 +234,59 @@ session_number(const Session *session, int row, const char *column)
 	return strcmp(text, "t") == 0 ? 1 : strtoll(text, NULL, 10);
 }
 
-/* 0 for null. A key that nobody wrote fails the operation. */
-int64_t
-session_key(const Session *session, Op *op, int row)
+/* A text or bytea of the last result, until the next call; none if null or missing. */
+PackedBytes
+session_bytes(Session *session, int row, const char *column)
 {
-	const char *name = column_text(session, row, "key");
-	int64_t key = name ? key_number(name) : 0;
+	const char *text = column_text(session, row, column);
+	size_t length;
 
-	if (name && key == 0)
+	if (text == NULL)
+		return (PackedBytes){0};
+	if (PQftype(session->result, PQfnumber(session->result, column)) != BYTEA_OID)
+		return text_bytes(text);
+	PQfreemem(session->unescaped);
+	session->unescaped = PQunescapeBytea((const unsigned char *) text, &length);
+	if (session->unescaped == NULL)
+		die("out of memory");
+	return (PackedBytes){(const char *) session->unescaped, length};
+}
+
+/* A key that nobody wrote gives 0, and fails the operation. */
+int64_t
+session_known_key(Op *op, PackedBytes key)
+{
+	int64_t number = key_number(key);
+
+	if (number == 0)
 	{
-		fprintf(stderr, "the server made up the key \"%s\"\n", name);
+		fprintf(stderr, "the server made up the key \"%.*s\"\n", (int) key.length,
+				key.length ? key.data : "");
 		op->outcome = OUTCOME_ERROR;
 	}
-	return key;
+	return number;
+}
+
+/* 0 for null. */
+int64_t
+session_key(Session *session, Op *op, int row)
+{
+	PackedBytes key = session_bytes(session, row, "key");
+
+	return key.data ? session_known_key(op, key) : 0;
 }
 
 static int64_t
-column_value(const Session *session, int row, const char *column, int64_t key)
+column_value(Session *session, int row, const char *column, int64_t key)
 {
-	const char *text = column_text(session, row, column);
+	PackedBytes value = session_bytes(session, row, column);
 
-	return text ? value_number(key, text) : NO_VALUE;
+	return value.data ? value_number(key, value) : NO_VALUE;
 }
 
 /* Adds an entry or event of the last result to the operation. */
 void
-session_add_row(const Session *session, Op *op, int row)
+session_add_row(Session *session, Op *op, int row)
 {
 	const char *type = column_text(session, row, "type");
 	int64_t key = session_key(session, op, row);

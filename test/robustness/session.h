@@ -18,19 +18,27 @@ typedef struct Session
 	bool wants_standby;
 
 	PGconn *conn;
-	PGresult *result; /* of the last statement */
-	int64_t era;	  /* in which the connection was made */
+	PGresult *result;		  /* of the last statement */
+	unsigned char *unescaped; /* the bytea that was last taken from it */
+	int64_t era;			  /* in which the connection was made */
 	bool on_standby;
 } Session;
+
+/* A statement that calls the text form of a function, or else its bytes form. */
+#define IN_EITHER_FORM(bytes, head, tail) ((bytes) ? head "_bytes" tail : head tail)
 
 extern Op session_begin(Session *session, int64_t kind);
 extern bool session_query(Session *session, Op *op, const char *sql, const char *types,
 						  ...);
+extern int64_t session_classify(const Session *session, const Op *op,
+								const char *sqlstate, const char *message);
 extern bool session_end(Session *session, Op *op);
 extern void session_close(Session *session);
 extern int64_t session_new_value(Session *session);
 extern int64_t session_number(const Session *session, int row, const char *column);
-extern int64_t session_key(const Session *session, Op *op, int row);
-extern void session_add_row(const Session *session, Op *op, int row);
+extern PackedBytes session_bytes(Session *session, int row, const char *column);
+extern int64_t session_known_key(Op *op, PackedBytes key);
+extern int64_t session_key(Session *session, Op *op, int row);
+extern void session_add_row(Session *session, Op *op, int row);
 
 #endif

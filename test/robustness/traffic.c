@@ -34,10 +34,10 @@ const char traffic_schema[] =
 
 /* Clients count from 1. The sentinel is first, and all who write have a receipt key. */
 static const Role roles[] = {
-	{"sentinel", sentinel_round, 1, true},	  {"writer", writer_round, 4, true},
-	{"tenant", tenant_round, 4, true},		  {"reader", reader_round, 2, false},
-	{"watcher", watcher_round, 3, false},	  {"auditor", auditor_round, 1, false},
-	{"compactor", compactor_round, 1, false},
+	{"sentinel", sentinel_round, 1, true}, {"writer", writer_round, 4, true},
+	{"tenant", tenant_round, 4, true},	   {"batcher", batcher_round, 2, true},
+	{"reader", reader_round, 2, false},	   {"watcher", watcher_round, 3, false},
+	{"auditor", auditor_round, 1, false},  {"compactor", compactor_round, 1, false},
 };
 
 static Client clients[2 * GROUP_SIZE];
@@ -115,6 +115,13 @@ int64_t
 receipt_key(const Session *session)
 {
 	return group_start(GROUP_RECEIPT) + session->client;
+}
+
+/* Binary keys come first, and need the bytes form. Others get it now and then. */
+bool
+wants_bytes(Session *session, int64_t first_key)
+{
+	return key_group(first_key) == GROUP_BINARY || one_in(&session->random, 4);
 }
 
 /* Readers and watchers carry their cursors back and forth between the servers. */

@@ -23,6 +23,7 @@ extern void watcher_round(Session *session);
 extern void auditor_round(Session *session);
 extern void compactor_round(Session *session);
 extern void tenant_round(Session *session);
+extern void batcher_round(Session *session);
 extern void sentinel_round(Session *session);
 
 /* Steps that several roles take. */
@@ -31,6 +32,9 @@ extern void maybe_change_server(Session *session, int64_t odds);
 extern int64_t receipt_key(const Session *session);
 extern Op grant_lease(Session *session, int64_t ttl);
 extern bool finish_get(Session *session, Op *op);
+extern bool wants_bytes(Session *session, int64_t first_key);
+extern void send_batch(Session *session, Op *ops, int64_t count);
+extern void fetch_in_batch(Session *session);
 extern int64_t read_key(Session *session, int64_t key);
 extern bool read_revision(Session *session, Cursor *cursor);
 extern void write_put(Session *session, Op *op, int64_t key, int64_t lease);

@@ -7,6 +7,8 @@
  */
 #include "traffic.h"
 
+#include "requests.h"
+
 typedef struct Tenancy
 {
 	Session *session;
@@ -97,6 +99,16 @@ attach_keys(Tenancy *tenancy)
 }
 
 static void
+attach_by_request(Tenancy *tenancy)
+{
+	Session *session = tenancy->session;
+	Op op = session_begin(session, OP_REQUEST);
+
+	compose_put(session, &op, random_key(session, GROUP_LEASED), tenancy->lease);
+	send_batch(session, &op, 1);
+}
+
+static void
 take_lock(Tenancy *tenancy)
 {
 	Session *session = tenancy->session;
@@ -112,7 +124,7 @@ take_lock(Tenancy *tenancy)
 	if (session_query(session, &op,
 					  waits ? "CALL etcdwatch.lock($1, $2, '50 ms', $3)"
 							: "SELECT etcdwatch.try_lock($1, $2, $3) AS token",
-					  "sis", key_name(key), op.lease, value_text(key, value, text)))
+					  "sib", key_name(key), op.lease, value_bytes(key, value, text)))
 		op.token = session_number(session, 0, "token");
 
 	/* The procedure commits by itself, and can be cancelled after that. */
@@ -177,6 +189,8 @@ use_lease(Tenancy *tenancy)
 		write_fenced(tenancy);
 	else if (choice < 8 && tenancy->may_unlock)
 		unlock(tenancy);
+	else if (one_in(&tenancy->session->random, 4))
+		attach_by_request(tenancy);
 	else
 		attach_keys(tenancy);
 	return true;

@@ -30,8 +30,10 @@ begin_on_keys(Session *session, int64_t kind, int64_t first, int64_t last)
 bool
 finish_get(Session *session, Op *op)
 {
-	session_query(session, op, "SELECT * FROM etcdwatch.get($1)", "s",
-				  key_name(op->first));
+	session_query(session, op,
+				  IN_EITHER_FORM(wants_bytes(session, op->first),
+								 "SELECT * FROM etcdwatch.get", "($1)"),
+				  "b", key_bytes(op->first));
 	return end_with_entries(session, op);
 }
 
@@ -84,8 +86,10 @@ read_group(Session *session, Group group)
 {
 	Op op = begin_on_keys(session, OP_RANGE, group_start(group), group_end(group) - 1);
 
-	session_query(session, &op, "SELECT * FROM etcdwatch.range($1)", "s",
-				  group_prefix(group));
+	session_query(session, &op,
+				  IN_EITHER_FORM(wants_bytes(session, op.first),
+								 "SELECT * FROM etcdwatch.range", "($1)"),
+				  "b", group_prefix(group));
 	end_with_entries(session, &op);
 }
 
@@ -123,10 +127,12 @@ load_in_pages(Session *session)
 		op.cursor = cursor;
 		op.limit = random_between(&session->random, 1, GROUP_SIZE);
 		session_query(session, &op,
-					  "SELECT * FROM etcdwatch.range(at_revision => $1, after_key => $2, "
-					  "max_rows => $3, from_key => $4, to_key => $5)",
-					  "isiss", cursor.revision, key_name(cursor.key), op.limit,
-					  key_name(first), key_name(last + 1));
+					  IN_EITHER_FORM(wants_bytes(session, first),
+									 "SELECT * FROM etcdwatch.range",
+									 "(at_revision => $1, after_key => $2, "
+									 "max_rows => $3, from_key => $4, to_key => $5)"),
+					  "ibibb", cursor.revision, key_bytes(cursor.key), op.limit,
+					  key_bytes(first), key_bytes(last + 1));
 		if (!end_with_entries(session, &op))
 			failures++;
 		else if (op.item_count == 0 || op.items[op.item_count - 1].key <= cursor.key)
@@ -141,7 +147,7 @@ load_in_pages(Session *session)
 void
 reader_round(Session *session)
 {
-	int64_t choice = random_between(&session->random, 0, 19);
+	int64_t choice = random_between(&session->random, 0, 20);
 	Group group = (Group) random_between(&session->random, 0, GROUP_WIDE - 1);
 	Cursor unused;
 
@@ -156,6 +162,8 @@ reader_round(Session *session)
 		read_group(session, group);
 	else if (choice < 18)
 		copy_table(session);
+	else if (choice < 19)
+		fetch_in_batch(session);
 	else
 		load_in_pages(session);
 	pause_for(random_between(&session->random, 0, MILLISECOND));

@@ -11,7 +11,7 @@
 typedef struct Watch
 {
 	Cursor cursor;
-	const char *prefix; /* NULL to ask by from_key and to_key */
+	PackedBytes prefix; /* none to ask by from_key and to_key */
 	int64_t first;
 	int64_t last;
 	int64_t max_events;
@@ -46,22 +46,26 @@ take_batch(Session *session, Op *op)
 static void
 poll_once(Session *session, Op *op, Watch *watch)
 {
+	bool by_prefix = watch->prefix.data != NULL;
+
 	op->cursor = watch->cursor;
 	op->first = watch->first;
 	op->last = watch->last;
 	op->split = watch->split;
 	op->with_prev = watch->with_prev;
 	op->audit = watch->audit;
-	if (session_query(
-			session, op,
-			"SELECT * FROM etcdwatch.watch($1, $2, $3::int * interval '1 us', $4, $5, "
-			"exact => $6, with_prev => $7, split => $8, after_key => $9, "
-			"from_key => $10, to_key => $11)",
-			"siiiiiiisss", watch->prefix ? watch->prefix : "", op->cursor.revision,
-			watch->timeout, watch->max_events, watch->max_bytes,
-			(int64_t) (watch->prefix && op->first == op->last), op->with_prev, op->split,
-			key_name(op->cursor.key), watch->prefix ? NULL : key_name(op->first),
-			watch->prefix ? NULL : key_name(op->last + 1)))
+	if (session_query(session, op,
+					  IN_EITHER_FORM(wants_bytes(session, op->first),
+									 "SELECT * FROM etcdwatch.watch",
+									 "($1, $2, $3::int * interval '1 us', $4, $5, "
+									 "exact => $6, with_prev => $7, split => $8, "
+									 "after_key => $9, from_key => $10, to_key => $11)"),
+					  "biiiiiiibbb", by_prefix ? watch->prefix : text_bytes(""),
+					  op->cursor.revision, watch->timeout, watch->max_events,
+					  watch->max_bytes, (int64_t) (by_prefix && op->first == op->last),
+					  op->with_prev, op->split, key_bytes(op->cursor.key),
+					  key_bytes(by_prefix ? 0 : op->first),
+					  key_bytes(by_prefix ? 0 : op->last + 1)))
 		take_batch(session, op);
 	if (!session_end(session, op))
 		return;
@@ -89,7 +93,7 @@ choose_watch(Session *session)
 			break;
 		case 1:
 			watch.first = watch.last = random_key(session, group);
-			watch.prefix = key_name(watch.first);
+			watch.prefix = key_bytes(watch.first);
 			break;
 		default:
 			watch.first = random_between(random, 1, group_start(GROUP_RECEIPT));
@@ -140,7 +144,7 @@ watcher_round(Session *session)
 void
 auditor_round(Session *session)
 {
-	Watch watch = {.prefix = "",
+	Watch watch = {.prefix = text_bytes(""),
 				   .first = 1,
 				   .last = KEY_LIMIT - 1,
 				   .max_events = 2000,

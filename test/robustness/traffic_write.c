@@ -2,8 +2,8 @@
  * traffic_write.c
  *	  Writers: puts, compare-and-swaps and table writes, alone and in transactions.
  *
- * A writer is never told its revision. Every transaction therefore leaves at least
- * one value behind, by which the model finds it in the history.
+ * A writer whose answer is lost is not told its revision. Every transaction therefore
+ *leaves at least one value behind, by which the model finds it in the history.
  */
 #include "traffic.h"
 
@@ -36,22 +36,24 @@ void
 write_put(Session *session, Op *op, int64_t key, int64_t lease)
 {
 	int64_t value = session_new_value(session);
-	char text[MAX_VALUE_SIZE];
+	char buffer[MAX_VALUE_SIZE];
+	PackedBytes bytes = value_bytes(key, value, buffer);
 
-	value_text(key, value, text);
 	if (key_group(key) == GROUP_ROW)
 		session_query(session, op,
 					  "INSERT INTO plain VALUES ($1, $2) "
 					  "ON CONFLICT (id) DO UPDATE SET v = $2",
-					  "ss", key_row_id(key), text);
+					  "sb", key_row_id(key), bytes);
 	else if (key_group(key) == GROUP_MEMBER)
 		session_query(session, op,
 					  "INSERT INTO member VALUES ($1, $2, $3) "
 					  "ON CONFLICT (id) DO UPDATE SET v = $2, lease = $3",
-					  "ssn", key_row_id(key), text, lease);
+					  "sbn", key_row_id(key), bytes, lease);
 	else
-		session_query(session, op, "SELECT etcdwatch.put($1, $2, $3)", "ssn",
-					  key_name(key), text, lease);
+		session_query(session, op,
+					  IN_EITHER_FORM(wants_bytes(session, key), "SELECT etcdwatch.put",
+									 "($1, $2, $3)"),
+					  "bbn", key_bytes(key), bytes, lease);
 	note_put(op, key, value, lease);
 }
 
@@ -71,8 +73,10 @@ write_delete(Session *session, Op *op, int64_t key, bool first_touch)
 					  "DELETE FROM plain WHERE id = $1 RETURNING true AS yes", "s",
 					  key_row_id(key));
 	else
-		session_query(session, op, "SELECT etcdwatch.delete($1) AS yes", "s",
-					  key_name(key));
+		session_query(session, op,
+					  IN_EITHER_FORM(wants_bytes(session, key), "SELECT etcdwatch.delete",
+									 "($1) AS yes"),
+					  "b", key_bytes(key));
 
 	/* A plain DELETE misses a row that is replaced while it waits. */
 	if (first_touch && (step_answered_yes(session) || !is_row))
@@ -88,8 +92,10 @@ write_put_if(Session *session, Op *op, int64_t key, int64_t expected)
 	char text[MAX_VALUE_SIZE];
 	bool applied;
 
-	session_query(session, op, "SELECT etcdwatch.put_if($1, $2, $3) AS yes", "ssi",
-				  key_name(key), value_text(key, value, text), expected);
+	session_query(session, op,
+				  IN_EITHER_FORM(wants_bytes(session, key), "SELECT etcdwatch.put_if",
+								 "($1, $2, $3) AS yes"),
+				  "bbi", key_bytes(key), value_bytes(key, value, text), expected);
 	applied = step_may_have_applied(session, op);
 	op_add(op, applied ? ITEM_SAME : ITEM_DIFFERS, key)->revision = expected;
 	if (applied)
@@ -99,8 +105,10 @@ write_put_if(Session *session, Op *op, int64_t key, int64_t expected)
 static void
 write_delete_if(Session *session, Op *op, int64_t key, int64_t expected)
 {
-	session_query(session, op, "SELECT etcdwatch.delete_if($1, $2) AS yes", "si",
-				  key_name(key), expected);
+	session_query(session, op,
+				  IN_EITHER_FORM(wants_bytes(session, key), "SELECT etcdwatch.delete_if",
+								 "($1, $2) AS yes"),
+				  "bi", key_bytes(key), expected);
 	op_add(op, step_answered_yes(session) ? ITEM_SAME : ITEM_DIFFERS, key)->revision =
 		expected;
 	if (step_answered_yes(session))
@@ -110,8 +118,10 @@ write_delete_if(Session *session, Op *op, int64_t key, int64_t expected)
 static void
 write_lock_key(Session *session, Op *op, int64_t key)
 {
-	session_query(session, op, "SELECT * FROM etcdwatch.get($1, for_update => true)", "s",
-				  key_name(key));
+	session_query(session, op,
+				  IN_EITHER_FORM(wants_bytes(session, key), "SELECT * FROM etcdwatch.get",
+								 "($1, for_update => true)"),
+				  "b", key_bytes(key));
 	op_add(op, ITEM_SAME, key)->revision = session_number(session, 0, "mod_revision");
 }
 
@@ -136,12 +146,25 @@ write_begin(Session *session)
 	return op;
 }
 
+/* The write stands, whatever becomes of the question. */
+static void
+ask_own_revision(Session *session, Op *op)
+{
+	Op question = *op;
+
+	op->wrote = session_query(session, &question,
+							  "SELECT etcdwatch.last_commit_revision() AS own", "");
+	if (op->wrote)
+		op->revision = session_number(session, 0, "own");
+}
+
 bool
 write_commit(Session *session, Op *op)
 {
 	if (op->outcome == OUTCOME_OK)
 		op->commit = now();
-	session_query(session, op, "COMMIT", "");
+	if (session_query(session, op, "COMMIT", "") && one_in(&session->random, 4))
+		ask_own_revision(session, op);
 	return session_end(session, op);
 }
 
@@ -165,7 +188,7 @@ touch_key(Session *session, Op *op, int64_t key)
 			write_delete(session, op, key, true);
 			break;
 		case 4:
-			if (key_group(key) == GROUP_KV)
+			if (key_group(key) != GROUP_ROW)
 				write_lock_key(session, op, key);
 			break;
 		case 5:
@@ -182,13 +205,14 @@ transact(Session *session)
 {
 	Op op = write_begin(session);
 	int64_t steps = random_between(&session->random, 1, MAX_STEPS);
-	int64_t stride = 2 * GROUP_SIZE / steps;
+	static const Group groups[] = {GROUP_BINARY, GROUP_KV, GROUP_ROW};
+	int64_t stride = (int64_t) lengthof(groups) * GROUP_SIZE / steps;
 	bool leaves_value = false;
 
 	for (int64_t step = 0; step < steps; step++)
 	{
 		int64_t place = step * stride + random_between(&session->random, 0, stride - 1);
-		Group group = place < GROUP_SIZE ? GROUP_KV : GROUP_ROW;
+		Group group = groups[place / GROUP_SIZE];
 
 		leaves_value |= touch_key(session, &op, group_start(group) + place % GROUP_SIZE);
 	}
@@ -209,11 +233,11 @@ put_alone(Session *session, Group group)
 	session_end(session, &op);
 }
 
-/* All on two keys, so that many compares fail. */
+/* All on two keys, a binary one and another, so that many compares fail. */
 static void
 compare_and_swap(Session *session)
 {
-	int64_t key = group_start(GROUP_KV) + random_between(&session->random, 0, 1);
+	int64_t key = group_start(GROUP_KV) - random_between(&session->random, 0, 1);
 	int64_t expected = read_key(session, key);
 	Op op;
 
@@ -231,6 +255,29 @@ compare_and_swap(Session *session)
 	session_end(session, &op);
 }
 
+/* Whatever others put there before this commits must go too. */
+static void
+delete_under_prefix(Session *session)
+{
+	Op op = write_begin(session);
+	Group group = one_in(&session->random, 2) ? GROUP_BINARY : GROUP_KV;
+	PackedBytes prefix = key_bytes(random_key(session, group));
+
+	prefix.length = group_prefix(group).length + 1;
+	session_query(session, &op,
+				  IN_EITHER_FORM(wants_bytes(session, group_start(group)),
+								 "SELECT etcdwatch.delete_prefix", "($1)"),
+				  "b", prefix);
+	for (int64_t key = group_start(group); key < group_end(group); key++)
+	{
+		if (key_has_prefix(key, prefix))
+			op_add(&op, ITEM_DELETE, key);
+	}
+	pause_for(random_between(&session->random, 0, MILLISECOND));
+	write_receipt(session, &op);
+	write_commit(session, &op);
+}
+
 static void
 rewrite_wide_table(Session *session)
 {
@@ -246,7 +293,7 @@ rewrite_wide_table(Session *session)
 					  "INSERT INTO wide SELECT to_char(n, 'FM0000'), $1 "
 					  "FROM generate_series(0, $2::int - 1) AS n "
 					  "ON CONFLICT (id) DO UPDATE SET v = $1",
-					  "si", value_text(group_start(GROUP_WIDE), value, text),
+					  "bi", value_bytes(group_start(GROUP_WIDE), value, text),
 					  (int64_t) WIDE_SIZE);
 	for (int64_t key = group_start(GROUP_WIDE); key < KEY_LIMIT; key++)
 		op_add(&op, truncates ? ITEM_DELETE : ITEM_PUT, key)->value =
@@ -263,9 +310,11 @@ writer_round(Session *session)
 	if (choice == 0)
 		rewrite_wide_table(session);
 	else if (choice < 300)
-		put_alone(session, GROUP_KV);
+		put_alone(session, choice < 100 ? GROUP_BINARY : GROUP_KV);
 	else if (choice < 600)
 		put_alone(session, GROUP_ROW);
+	else if (choice < 640)
+		delete_under_prefix(session);
 	else if (choice < 1000)
 		compare_and_swap(session);
 	else

@@ -27,7 +27,7 @@ is($status, 0, 'no guarantee is broken under ten faults') or diag($output);
 
 my %cases = $output =~ /^(\S+) +ok +(\d+) cases/mg;
 cmp_ok($cases{$_}, '>', 0, "$_ had something to judge")
-  for qw(transactions linearizable-reads watch-complete commits-announced lease-never-early
+  for qw(transactions request-answers own-revision linearizable-reads watch-complete commits-announced lease-never-early
   lease-ends lock-one-holder);
 
 # Without retention history must pile up, and the churn must say so.
