@@ -1,21 +1,24 @@
-# The checker needs only libpq. "soak" and "churn" also need a PostgreSQL with
-# etcdwatch and etcdwatch_inject first on PATH, as scripts/with-postgres provides.
+# The checker needs libpq and the gateway's libraries. "soak" and "churn" also need the
+# gateway, and a PostgreSQL with etcdwatch and etcdwatch_inject, first on PATH, as
+# scripts/with-postgres provides.
 PG_CONFIG ?= pg_config
-
-CFLAGS ?= -O2 -g
-override CFLAGS += -std=gnu11 -Wall -Wextra -pthread $(COPT)
-override CPPFLAGS += -I../../src -I$(shell $(PG_CONFIG) --includedir)
-LIBPQ_DIR := $(shell $(PG_CONFIG) --libdir)
-
-OBJS = $(patsubst %.c,%.o,$(wildcard *.c)) codec.o
-vpath codec.c ../../src/packed
 
 all: robustness
 
-robustness: $(OBJS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -L$(LIBPQ_DIR) -Wl,-rpath,$(LIBPQ_DIR) -lpq
+include ../grpc/grpc.mk
 
-$(OBJS): $(wildcard *.h ../../src/packed/*.h)
+CFLAGS ?= -O2 -g
+override CFLAGS += -std=gnu11 -Wall -Wextra -pthread $(COPT)
+override CPPFLAGS += -I../../src $(GRPC_CFLAGS) -I$(shell $(PG_CONFIG) --includedir)
+LIBPQ_DIR := $(shell $(PG_CONFIG) --libdir)
+
+OBJS = $(patsubst %.c,%.o,$(wildcard *.c) $(notdir $(GRPC_SOURCES)) codec.c)
+vpath %.c $(GRPC) ../../src/packed
+
+robustness: $(OBJS) $(GRPC_MESSAGES)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -L$(LIBPQ_DIR) -Wl,-rpath,$(LIBPQ_DIR) -lpq $(GRPC_LIBS)
+
+$(OBJS): $(wildcard *.h $(GRPC)/*.h ../../src/packed/*.h) $(GRPC_MESSAGES)
 
 soak: robustness
 	./robustness run --operations 1000000 --faults 200 $(SOAK_OPTIONS)

@@ -98,7 +98,7 @@ describe_run(const Model *model)
 {
 	int64_t outcomes[OUTCOME_ERROR + 1] = {0};
 	int64_t lost[ENDING_FAILOVER + 1] = {0};
-	int64_t on_standby = 0, requests = 0, dark = 0, resumed = 0, refused = 0;
+	int64_t on_standby = 0, visits = 0, requests = 0, dark = 0, resumed = 0, refused = 0;
 
 	FOR_EACH_OP(op, model)
 	{
@@ -106,6 +106,7 @@ describe_run(const Model *model)
 
 		outcomes[op->outcome]++;
 		on_standby += op->standby;
+		visits += op->gateway != 0;
 		requests += op->kind == OP_REQUEST;
 		dark += op->outcome == OUTCOME_OK && model_in_the_dark(model, op);
 		resumed += old_cursor && op->outcome == OUTCOME_OK;
@@ -119,6 +120,7 @@ describe_run(const Model *model)
 
 	print_count((int64_t) model->recording->op_count, "operations");
 	print_count(on_standby, "  on a standby");
+	print_count(visits, "  through a gateway");
 	print_count(requests, "  requests");
 	print_count(outcomes[OUTCOME_BUSY], "  answered as busy");
 	print_count(outcomes[OUTCOME_UNKNOWN], "  of unknown outcome");

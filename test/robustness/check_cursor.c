@@ -99,7 +99,10 @@ check_refusals(Verdict *verdict, const Model *model)
 		lost = lost_revision(model, op, first_lost_in);
 		require(verdict, lost == 0, op, "this cursor covers the lost revision %" PRId64,
 				lost);
-		if (compaction && compaction->era == op->era && compaction->end < op->start)
+
+		/* A stream passes revisions that it does not report. */
+		if (!op->gateway && compaction && compaction->era == op->era &&
+			compaction->end < op->start)
 			require(verdict, oldest_needed(op) >= compaction->cursor.revision, op,
 					"history was compacted to %" PRId64, compaction->cursor.revision);
 	}

@@ -254,10 +254,11 @@ was_busy(const Model *model, const Lease *lease, const Commit *end, int64_t key)
 	{
 		/* A revoke that waits past the deadline holds keys against the worker. */
 		if (op->kind == OP_REVOKE && op->lease == lease->id && op->start <= seen &&
-			may_have_expired(model, lease, smaller(op->end, seen), op->era))
+			may_have_expired(model, lease,
+							 op_is_adrift(op) ? seen : smaller(op->end, seen), op->era))
 			return true;
 		if (!op_may_write(op) || op->start > seen ||
-			!may_have_ended(model, lease, op->end, op->era))
+			!(op_is_adrift(op) || may_have_ended(model, lease, op->end, op->era)))
 			continue;
 		FOR_EACH_ITEM(item, op->items, op->item_count)
 		{

@@ -149,6 +149,25 @@ check_atomic(Verdict *verdict, const Model *model)
 	}
 }
 
+/* In etcd's protocol a delete does not name the lease that caused it. */
+static bool
+lease_agrees(const Op *op, const Item *shown, const Item *event)
+{
+	return shown->lease ==
+		   (op->gateway && shown->action == ITEM_DELETE ? 0 : event->lease);
+}
+
+/* There a watch can also start at the compacted revision, where nothing came before. */
+static bool
+previous_agrees(const Model *model, const Op *op, const Item *shown, const Item *event)
+{
+	if (op->gateway && shown->prev == NO_VALUE &&
+		shown->revision == op->cursor.revision + 1 &&
+		shown->revision <= staircase_before(&model->compacting, op->end))
+		return true;
+	return shown->prev == (op->with_prev ? event->prev : NO_VALUE);
+}
+
 static bool
 is_true_event(const Model *model, const Op *op, const Item *shown)
 {
@@ -161,8 +180,7 @@ is_true_event(const Model *model, const Op *op, const Item *shown)
 	event = find_event(commit->events, commit->event_count, shown);
 	return event && shown->key >= op->first && shown->key <= op->last &&
 		   shown->action == event->action && shown->value == event->value &&
-		   shown->lease == event->lease &&
-		   shown->prev == (op->with_prev ? event->prev : NO_VALUE) &&
+		   lease_agrees(op, shown, event) && previous_agrees(model, op, shown, event) &&
 		   (shown->action == ITEM_DELETE ||
 			(shown->create == event->create && shown->version == event->version));
 }

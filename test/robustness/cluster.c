@@ -7,19 +7,12 @@
 #include "cluster.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <ftw.h>
-#include <semaphore.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
-#ifdef __linux__
-#include <sys/prctl.h>
-#endif
 
 #define POLL_INTERVAL (10 * MILLISECOND)
 
@@ -34,20 +27,20 @@ static const char common_settings[] =
 
 static char folder[PATH_SIZE / 2];
 static char evidence[64];
-static Node nodes[2]; /* a port of 0 marks a free one */
-static int last_port;
+static Node nodes[2];
+static int last_number;
 
 char *
 node_folder(char *buffer, const Node *node)
 {
-	snprintf(buffer, PATH_SIZE, "%s/data%d", folder, node->port);
+	snprintf(buffer, PATH_SIZE, "%s/data%d", folder, node->number);
 	return buffer;
 }
 
 static char *
 log_path(char *buffer, const Node *node)
 {
-	snprintf(buffer, PATH_SIZE, "%s/server%d.log", evidence, node->port);
+	snprintf(buffer, PATH_SIZE, "%s/server%d.log", evidence, node->number);
 	return buffer;
 }
 
@@ -75,10 +68,7 @@ static void
 destroy_cluster(void)
 {
 	for (size_t i = 0; i < lengthof(nodes); i++)
-	{
-		if (nodes[i].postmaster != 0 && kill(nodes[i].postmaster, SIGQUIT) == 0)
-			waitpid(nodes[i].postmaster, NULL, 0);
-	}
+		child_stop(&nodes[i].postmaster, SIGQUIT);
 	remove_folder(folder);
 }
 
@@ -131,48 +121,24 @@ cluster_discard_evidence(void)
 	remove_folder(evidence);
 }
 
-/* Starts a program from PATH, with its output in the node's log. */
-static pid_t
-spawn(const Node *node, const char *const arguments[])
-{
-	char path[PATH_SIZE];
-	int log = open(log_path(path, node), O_WRONLY | O_APPEND | O_CLOEXEC);
-	pid_t child = log < 0 ? -1 : fork();
-
-	if (child < 0)
-		die("could not start %s: %s", arguments[0], strerror(errno));
-	if (child == 0)
-	{
-#ifdef __linux__
-		prctl(PR_SET_PDEATHSIG, SIGQUIT); /* no server outlives a killed checker */
-#endif
-		dup2(log, STDOUT_FILENO);
-		dup2(log, STDERR_FILENO);
-		execvp(arguments[0], (char *const *) arguments);
-		_exit(127);
-	}
-	close(log);
-	return child;
-}
-
 /* Runs a program that must succeed. */
 void
 node_run(const Node *node, const char *const arguments[])
 {
 	char path[PATH_SIZE];
-	int status;
+	pid_t child = child_start(log_path(path, node), arguments);
 
-	if (waitpid(spawn(node, arguments), &status, 0) < 0 || status != 0)
+	if (child_stop(&child, 0) != 0)
 		die("%s failed or is not on PATH; see %s", arguments[0], log_path(path, node));
 }
 
 static Node *
 new_node(void)
 {
-	Node *node = &nodes[nodes[0].port == 0 ? 0 : 1];
+	Node *node = &nodes[nodes[0].number == 0 ? 0 : 1];
 	char path[PATH_SIZE];
 
-	*node = (Node){.port = ++last_port};
+	*node = (Node){.port = (int) (node - nodes) + 1, .number = ++last_number};
 	node->log = fopen(log_path(path, node), "w+e");
 	if (node->log == NULL)
 		die("could not create \"%s\": %s", path, strerror(errno));
@@ -244,29 +210,6 @@ node_connect(int port, const char *application)
 	return conn;
 }
 
-/* libfaketime leaves these behind in the name of a process that is killed. */
-static void
-remove_clock_state(pid_t child)
-{
-	char name[64];
-
-	snprintf(name, sizeof(name), "/faketime_shm_%d", (int) child);
-	shm_unlink(name);
-	snprintf(name, sizeof(name), "/faketime_sem_%d", (int) child);
-	sem_unlink(name);
-}
-
-static bool
-has_exited(Node *node)
-{
-	if (node->postmaster != 0 && waitpid(node->postmaster, NULL, WNOHANG) > 0)
-	{
-		remove_clock_state(node->postmaster);
-		node->postmaster = 0;
-	}
-	return node->postmaster == 0;
-}
-
 /* Waits until the server takes connections, or its postmaster has exited. */
 static bool
 await_admin(Node *node, int64_t deadline)
@@ -274,7 +217,8 @@ await_admin(Node *node, int64_t deadline)
 	char path[PATH_SIZE];
 
 	PQfinish(node->admin);
-	while ((node->admin = node_connect(node->port, "admin")) == NULL && !has_exited(node))
+	while ((node->admin = node_connect(node->port, "admin")) == NULL &&
+		   !child_has_exited(&node->postmaster, NULL))
 	{
 		if (now() > deadline)
 			break;
@@ -291,21 +235,22 @@ node_start(Node *node, bool async, bool small_caches)
 {
 	int64_t deadline = now() + PATIENCE;
 	char data[PATH_SIZE];
+	char log[PATH_SIZE];
 	char port[32];
 
 	snprintf(port, sizeof(port), "--port=%d", node->port);
 	node->async = async;
 	do
 	{
-		node->postmaster =
-			spawn(node, (const char *[]){"postgres", "-D", node_folder(data, node), port,
-										 async ? "--synchronous_commit=off"
-											   : "--synchronous_commit=on",
-										 small_caches ? "--etcdwatch.log_size=64kB"
-													  : "--etcdwatch.log_size=16MB",
-										 small_caches ? "--etcdwatch.key_cache_size=4kB"
-													  : "--etcdwatch.key_cache_size=16MB",
-										 NULL});
+		node->postmaster = child_start(
+			log_path(log, node),
+			(const char *[]){
+				"postgres", "-D", node_folder(data, node), port,
+				async ? "--synchronous_commit=off" : "--synchronous_commit=on",
+				small_caches ? "--etcdwatch.log_size=64kB" : "--etcdwatch.log_size=16MB",
+				small_caches ? "--etcdwatch.key_cache_size=4kB"
+							 : "--etcdwatch.key_cache_size=16MB",
+				NULL});
 	} while (!await_admin(node, deadline));
 }
 
@@ -322,14 +267,9 @@ node_stop(Node *node, int signal)
 {
 	int64_t deadline = now() + PATIENCE;
 
-	if (node->postmaster != 0)
-		kill(node->postmaster, signal);
-	while (!has_exited(node))
-	{
-		if (now() > deadline)
-			die("the server does not shut down");
-		pause_for(MILLISECOND);
-	}
+	child_stop(&node->postmaster, signal);
+	if (now() > deadline)
+		die("the server does not shut down");
 	node_read_log(node);
 }
 
@@ -377,7 +317,7 @@ node_read_log(Node *node)
 	while (fgets(line, sizeof(line), node->log))
 	{
 		if (reports_damage(line))
-			die("server %d logged: %s", node->port, line);
+			die("server %d logged: %s", node->number, line);
 		if (strstr(line, ":  injected "))
 			node->injections++;
 		if (reports_shortage(line))

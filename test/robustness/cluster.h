@@ -10,16 +10,16 @@
 
 #include <libpq-fe.h>
 #include <stdio.h>
-#include <sys/types.h>
 
-#include "process.h"
+#include "child.h"
 
 #define PATH_SIZE 1024
 #define WAL_SEGMENT_BYTES (1 << 20)
 
 typedef struct Node
 {
-	int port;			/* names its socket, folder and log */
+	int port;			/* 1 or 2, which names its socket */
+	int number;			/* names its folder and log; 0 for a free node */
 	pid_t postmaster;	/* 0 unless it is our child still */
 	PGconn *admin;		/* breaks whenever the server crashes */
 	FILE *log;			/* read as far as "injections" has counted */

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "gateways.h"
 #include "hardships.h"
 #include "traffic.h"
 
@@ -54,6 +55,8 @@ static const Point points[] = {
 	{"commit-numbered", "writer", BACKEND, false},
 	{"commit-numbered", "tenant", BACKEND, false},
 	{"commit-numbered", "batcher", BACKEND, false},
+	{"commit-numbered", "gateway", BACKEND, false},
+	{"commit-visible", "gateway", BACKEND, true},
 	{"commit-visible", "writer", BACKEND, true},
 	{"commit-visible", "tenant", BACKEND, true},
 	{"commit-visible", "batcher", BACKEND, true},
@@ -90,6 +93,7 @@ keep_waiting(int64_t deadline, const char *what)
 {
 	if (now() > deadline)
 		die("gave up waiting for %s", what);
+	gateways_inspect();
 	pause_for(POLL_INTERVAL);
 }
 
@@ -116,11 +120,18 @@ await_audit(void)
 	node_query(primary, "SELECT 1");
 }
 
+static void
+open_stage(void)
+{
+	stage_open(primary->port, primary->async,
+			   node_query(primary, "SELECT etcdwatch.revision()"));
+}
+
 /* The model needs the auditor to have caught up once in every era. */
 static void
 begin_era(void)
 {
-	stage_open(primary->port, primary->async);
+	open_stage();
 	await_audit();
 }
 
@@ -133,7 +144,7 @@ add_standby(void)
 }
 
 void
-faults_start_servers(int64_t seed)
+faults_start_servers(int64_t seed, int64_t gateways)
 {
 	chance = random_stream(seed, 0);
 	hardships_prepare_clock();
@@ -142,7 +153,8 @@ faults_start_servers(int64_t seed)
 	node_query(primary, "%s", traffic_schema);
 	node_query(primary, "SELECT etcdwatch.revision()");
 	add_standby();
-	stage_open(primary->port, primary->async);
+	gateways_start(gateways);
+	open_stage();
 }
 
 /* A client of the role, or the worker if that is NULL; 0 if there is none now. */
@@ -387,6 +399,8 @@ static Fault faults[] = {
 	{"termination at a point", .inject = terminate_at_point, .victims = BACKEND | WORKER},
 	{"stall, then crash", .inject = stall_and_crash, .victims = BACKEND | WORKER},
 	{"clean restart", .inject = restart_cleanly},
+	{"kill -9 of a gateway", .hardship = gateway_kill},
+	{"restart of a gateway", .hardship = gateway_restart},
 	{"reloads", .hardship = hardship_reloads},
 	{"jump of the clock", .hardship = hardship_clock_jump},
 	{"no memory", .hardship = hardship_no_memory},
@@ -480,6 +494,8 @@ faults_await_operations(int64_t count)
 
 	await_audit();
 	AWAIT(stage_scene().patrolled_at > since, "the sentinel");
+	for (int64_t number = 1; number <= gateways_count(); number++)
+		AWAIT(stage_scene().served_at[number] > since, "a gateway to serve");
 	if (one_in(&chance, 3))
 		node_query(primary, "SELECT inject.attach('%s', 'delay', times => 200)",
 				   point->name);
@@ -506,6 +522,7 @@ faults_settle(void)
 void
 faults_stop_servers(void)
 {
+	gateways_stop();
 	for (Node **node = (Node *[]){standby, primary, NULL}; *node; node++)
 	{
 		node_stop(*node, SIGINT);

@@ -8,7 +8,7 @@
 #include "process.h"
 
 extern void faults_choose(const char *words);
-extern void faults_start_servers(int64_t seed);
+extern void faults_start_servers(int64_t seed, int64_t gateways);
 extern bool faults_inject_next(void);
 extern void faults_await_operations(int64_t count);
 extern void faults_settle(void);

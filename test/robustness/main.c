@@ -22,7 +22,7 @@ typedef struct Option
 
 static const char usage[] =
 	"Usage:\n"
-	"  robustness run [--seed N] [--operations N] [--faults N] [--only WORD,...] [--keep 1]\n"
+	"  robustness run [--seed N] [--operations N] [--faults N] [--only WORD,...] [--gateways N] [--keep 1]\n"
 	"      Records traffic under faults, and judges it. --only picks faults by name.\n"
 	"  robustness check FILE\n"
 	"      Judges a saved recording.\n"
@@ -36,9 +36,10 @@ static struct
 	int64_t operations;
 	int64_t faults;
 	const char *only;
+	int64_t gateways;
 	int64_t keep;
 	bool unfinished;
-} run = {.operations = 20000, .faults = 10, .only = ""};
+} run = {.operations = 20000, .faults = 10, .only = "", .gateways = MAX_GATEWAYS};
 
 static void
 parse_options(char **arguments, const Option *options)
@@ -78,8 +79,10 @@ keep_evidence(const Recording *recording)
 	else
 		printf("Could not save %s: %s\n", path, strerror(errno));
 	printf("To replay the run: robustness run --seed %" PRId64 " --operations %" PRId64
-		   " --faults %" PRId64 " --only '%s'\nThe servers' logs are in %s\n",
-		   run.seed, run.operations, run.faults, run.only, cluster_evidence());
+		   " --faults %" PRId64 " --gateways %" PRId64
+		   " --only '%s'\nThe servers' logs are in %s\n",
+		   run.seed, run.operations, run.faults, run.gateways, run.only,
+		   cluster_evidence());
 }
 
 static void
@@ -97,7 +100,7 @@ keep_evidence_of_trouble(void)
 static void
 record_traffic(void)
 {
-	faults_start_servers(run.seed);
+	faults_start_servers(run.seed, run.gateways);
 	traffic_start(run.seed);
 	for (int64_t struck = 0;; struck += faults_inject_next())
 	{
@@ -123,6 +126,7 @@ command_run(char **arguments)
 	parse_options(arguments, (Option[]){{"--seed", .value = &run.seed},
 										{"--operations", .value = &run.operations},
 										{"--faults", .value = &run.faults},
+										{"--gateways", .value = &run.gateways},
 										{"--only", .text = &run.only},
 										{"--keep", .value = &run.keep},
 										{0}});

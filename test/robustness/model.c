@@ -403,7 +403,9 @@ note_write(Model *model, const Op *op)
 	if (op->outcome == OUTCOME_OK)
 		staircase_raise(&model->acknowledged, op->end,
 						commit ? commit->revision : op->revision);
-	if (commit && commit->lost_in == NEVER)
+
+	/* An unanswered call to a gateway may have committed in a later era than its own. */
+	if (commit && commit->lost_in == NEVER && !op_is_adrift(op))
 		era->last_survivor = larger(era->last_survivor, op->commit);
 
 	/* Plain SQL may have seen this write before the auditor could. */

@@ -110,6 +110,13 @@ op_may_write(const Op *op)
 	return op->kind == OP_WRITE || op->kind == OP_REQUEST;
 }
 
+/* A gateway may still hold it, though its client has stopped waiting. */
+static inline bool
+op_is_adrift(const Op *op)
+{
+	return op->gateway && op->outcome == OUTCOME_UNKNOWN;
+}
+
 static inline bool
 commit_alive(const Commit *commit, int64_t era)
 {

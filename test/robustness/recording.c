@@ -46,6 +46,7 @@ static const char *const outcomes[] = {"ok",	"unknown", "failed", "WL001", "WL00
 static const Field era_fields[] = {
 	{FIELD(Era, ending), .words = endings},
 	{FIELD(Era, async)},
+	{FIELD(Era, opening)},
 };
 
 static const Field item_fields[] = {
@@ -69,6 +70,7 @@ static const Field op_fields[] = {
 	{FIELD(Op, client)},
 	{FIELD(Op, era)},
 	{FIELD(Op, standby)},
+	{FIELD(Op, gateway)},
 	{FIELD(Op, start)},
 	{FIELD(Op, commit)},
 	{FIELD(Op, end)},

@@ -24,7 +24,8 @@ enum Ending
 typedef struct Era
 {
 	int64_t ending;
-	int64_t async; /* synchronous_commit was off */
+	int64_t async;	 /* synchronous_commit was off */
+	int64_t opening; /* the revision when clients were let in */
 } Era;
 
 /*
@@ -144,6 +145,7 @@ typedef struct Op
 	int64_t client;
 	int64_t era;
 	int64_t standby; /* sent to a standby, which may have been promoted meanwhile */
+	int64_t gateway; /* sent to the one with this number */
 	int64_t start;
 	int64_t commit; /* when a write began to commit */
 	int64_t end;

@@ -27,6 +27,29 @@ session_close(Session *session)
 	session->conn = NULL;
 }
 
+void
+session_leave_gateway(Session *session)
+{
+	if (session->channel)
+		grpc_close(session->channel);
+	session->channel = NULL;
+}
+
+/* Prints what a recording has no room for, and gives the outcome. */
+int64_t
+unexplained_error(const char *format, ...)
+{
+	static atomic_int count;
+	va_list arguments;
+
+	if (++count > MAX_UNEXPLAINED)
+		die("too many errors that no fault explains");
+	va_start(arguments, format);
+	vfprintf(stderr, format, arguments);
+	va_end(arguments);
+	return OUTCOME_ERROR;
+}
+
 static bool
 is_usable(const Session *session, const Scene *scene)
 {
@@ -103,7 +126,6 @@ session_classify(const Session *session, const Op *op, const char *sqlstate,
 		{"40003", "", OUTCOME_UNKNOWN},
 		{"57P0", "", OUTCOME_UNKNOWN},
 	};
-	static atomic_int unexplained;
 
 	/* Only libpq's own errors, such as a lost connection, have no SQLSTATE. */
 	if (sqlstate == NULL)
@@ -126,11 +148,8 @@ session_classify(const Session *session, const Op *op, const char *sqlstate,
 	if (reports_shortage(message) && op->start <= stage_scene().short_until)
 		return PQstatus(session->conn) == CONNECTION_OK ? OUTCOME_FAILED
 														: OUTCOME_UNKNOWN;
-	if (++unexplained > MAX_UNEXPLAINED)
-		die("too many errors that no fault explains");
-	fprintf(stderr, "%s %" PRId64 " in era %" PRId64 " got %s %s", session->role,
-			session->client, session->era, sqlstate, message);
-	return OUTCOME_ERROR;
+	return unexplained_error("%s %" PRId64 " in era %" PRId64 " got %s %s", session->role,
+							 session->client, session->era, sqlstate, message);
 }
 
 /*
@@ -259,11 +278,8 @@ session_known_key(Op *op, PackedBytes key)
 	int64_t number = key_number(key);
 
 	if (number == 0)
-	{
-		fprintf(stderr, "the server made up the key \"%.*s\"\n", (int) key.length,
-				key.length ? key.data : "");
-		op->outcome = OUTCOME_ERROR;
-	}
+		op->outcome = unexplained_error("the server made up the key \"%.*s\"\n",
+										(int) key.length, key.length ? key.data : "");
 	return number;
 }
 

@@ -7,6 +7,7 @@
 
 #include <libpq-fe.h>
 
+#include "grpc.h"
 #include "stage.h"
 
 typedef struct Session
@@ -22,6 +23,9 @@ typedef struct Session
 	unsigned char *unescaped; /* the bytea that was last taken from it */
 	int64_t era;			  /* in which the connection was made */
 	bool on_standby;
+
+	GrpcChannel *channel; /* beside that connection, to this gateway */
+	int64_t gateway;
 } Session;
 
 /* A statement that calls the text form of a function, or else its bytes form. */
@@ -33,6 +37,8 @@ extern bool session_query(Session *session, Op *op, const char *sql, const char 
 extern int64_t session_classify(const Session *session, const Op *op,
 								const char *sqlstate, const char *message);
 extern bool session_end(Session *session, Op *op);
+extern void session_leave_gateway(Session *session);
+extern int64_t unexplained_error(const char *format, ...) PRINTF_LIKE(1, 2);
 extern void session_close(Session *session);
 extern int64_t session_new_value(Session *session);
 extern int64_t session_number(const Session *session, int row, const char *column);

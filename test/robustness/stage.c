@@ -6,6 +6,12 @@
 
 #include <stdlib.h>
 
+/*
+ * Calls that waited in a gateway, and expiries, can be numbered before an era is opened.
+ * They are far fewer than this, and the jump between two eras is far longer.
+ */
+#define MAX_EARLY_REVISIONS 10000
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards all of these */
 static Scene scene;
 static Recording recording;
@@ -24,15 +30,30 @@ stage_scene(void)
 
 /* Begins an era. */
 void
-stage_open(int primary_port, bool async)
+stage_open(int primary_port, bool async, int64_t revision)
 {
 	pthread_mutex_lock(&lock);
-	APPEND(recording.eras, recording.era_count)->async = async;
+	*APPEND(recording.eras, recording.era_count) =
+		(Era){.async = async, .opening = revision};
 	scene.era++;
 	scene.open = true;
 	scene.primary_port = primary_port;
 	scene.audited = scene.audited_at = 0;
 	pthread_mutex_unlock(&lock);
+}
+
+/* The era that numbered a revision. The stage must have been opened since. */
+int64_t
+stage_era_of(int64_t revision)
+{
+	int64_t era;
+
+	pthread_mutex_lock(&lock);
+	era = scene.era;
+	while (era > 1 && revision < recording.eras[era - 1].opening - MAX_EARLY_REVISIONS)
+		era--;
+	pthread_mutex_unlock(&lock);
+	return era;
 }
 
 /* Admits no more connections. Those that exist work on until the server dies. */
@@ -112,6 +133,8 @@ stage_record(Op *op, int64_t connected_in)
 		if (!op->more)
 			scene.audited_at = op->start;
 	}
+	if (op->kind == OP_REQUEST && op->outcome == OUTCOME_OK)
+		scene.served_at[op->gateway] = op->start;
 	if (!taken)
 		*APPEND(recording.ops, recording.op_count) = *op;
 	scene.operations++;

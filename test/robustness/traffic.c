@@ -6,12 +6,15 @@
 
 #include <stdatomic.h>
 
+#include "gateways.h"
+
 typedef struct Role
 {
 	const char *name;
 	void (*round)(Session *session);
 	int clients;
 	bool writes;
+	bool needs_gateway;
 } Role;
 
 typedef struct Client
@@ -34,10 +37,16 @@ const char traffic_schema[] =
 
 /* Clients count from 1. The sentinel is first, and all who write have a receipt key. */
 static const Role roles[] = {
-	{"sentinel", sentinel_round, 1, true}, {"writer", writer_round, 4, true},
-	{"tenant", tenant_round, 4, true},	   {"batcher", batcher_round, 2, true},
-	{"reader", reader_round, 2, false},	   {"watcher", watcher_round, 3, false},
-	{"auditor", auditor_round, 1, false},  {"compactor", compactor_round, 1, false},
+	{"sentinel", sentinel_round, 1, .writes = true},
+	{"writer", writer_round, 4, .writes = true},
+	{"tenant", tenant_round, 4, .writes = true},
+	{"batcher", batcher_round, 2, .writes = true},
+	{"visitor", visitor_round, 4, .writes = true, .needs_gateway = true},
+	{"follower", follower_round, 3, .needs_gateway = true},
+	{"reader", reader_round, 2, .writes = false},
+	{"watcher", watcher_round, 3, .writes = false},
+	{"auditor", auditor_round, 1, .writes = false},
+	{"compactor", compactor_round, 1, .writes = false},
 };
 
 static Client clients[2 * GROUP_SIZE];
@@ -52,6 +61,7 @@ run_client(void *argument)
 	while (client->role->writes ? writing : !stage_scene().finished)
 		client->role->round(&client->session);
 	session_close(&client->session);
+	session_leave_gateway(&client->session);
 	return NULL;
 }
 
@@ -60,6 +70,8 @@ traffic_start(int64_t seed)
 {
 	for (const Role *role = roles; role < roles + lengthof(roles); role++)
 	{
+		if (role->needs_gateway && gateways_count() == 0)
+			continue;
 		for (int i = 0; i < role->clients; i++)
 		{
 			Client *client;

@@ -24,6 +24,8 @@ extern void auditor_round(Session *session);
 extern void compactor_round(Session *session);
 extern void tenant_round(Session *session);
 extern void batcher_round(Session *session);
+extern void visitor_round(Session *session);
+extern void follower_round(Session *session);
 extern void sentinel_round(Session *session);
 
 /* Steps that several roles take. */

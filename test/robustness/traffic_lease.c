@@ -7,7 +7,9 @@
  */
 #include "traffic.h"
 
+#include "gateways.h"
 #include "requests.h"
+#include "visit.h"
 
 typedef struct Tenancy
 {
@@ -16,6 +18,7 @@ typedef struct Tenancy
 	int64_t lease;
 	int64_t ttl;
 	int64_t deadline; /* as the tenant reckons it */
+	bool abandoned;	  /* a call is lost in a gateway, and may yet take effect */
 	bool may_lock;
 	bool may_unlock;
 	int64_t lock_key;
@@ -38,9 +41,14 @@ grant_lease(Session *session, int64_t ttl)
 	return op;
 }
 
-/* Says whether the lease may still live. */
 static bool
-renew(Tenancy *tenancy)
+goes_by_gateway(Session *session, int64_t odds)
+{
+	return gateways_count() > 0 && one_in(&session->random, odds);
+}
+
+static Op
+renew_by_sql(Tenancy *tenancy)
 {
 	Random *random = &tenancy->session->random;
 	bool elsewhere = one_in(random, 8) && stage_scene().open; /* else it cannot connect */
@@ -55,16 +63,35 @@ renew(Tenancy *tenancy)
 						   op.lease) &&
 			 PQntuples(session->result) > 0)
 		op.outcome = OUTCOME_NO_LEASE;
-	if (session_end(session, &op))
+	session_end(session, &op);
+	return op;
+}
+
+/* Says whether the lease is still of use. */
+static bool
+renew(Tenancy *tenancy)
+{
+	Op op = goes_by_gateway(tenancy->session, 3)
+				? visit_renew(tenancy->session, tenancy->lease)
+				: renew_by_sql(tenancy);
+
+	if (op.outcome == OUTCOME_OK)
 		tenancy->deadline = op.start + tenancy->ttl;
-	return op.outcome != OUTCOME_NO_LEASE;
+	tenancy->abandoned = op.gateway && op.outcome == OUTCOME_UNKNOWN;
+	return op.outcome != OUTCOME_NO_LEASE && !tenancy->abandoned;
 }
 
 static void
 revoke_lease(Tenancy *tenancy)
 {
-	Op op = session_begin(tenancy->session, OP_REVOKE);
+	Op op;
 
+	if (goes_by_gateway(tenancy->session, 3))
+	{
+		visit_revoke(tenancy->session, tenancy->lease);
+		return;
+	}
+	op = session_begin(tenancy->session, OP_REVOKE);
 	op.lease = tenancy->lease;
 	session_query(tenancy->session, &op, "SELECT etcdwatch.lease_revoke($1)", "i",
 				  op.lease);
@@ -102,10 +129,14 @@ static void
 attach_by_request(Tenancy *tenancy)
 {
 	Session *session = tenancy->session;
-	Op op = session_begin(session, OP_REQUEST);
+	Op op =
+		(goes_by_gateway(session, 2) ? visit_begin : session_begin)(session, OP_REQUEST);
 
 	compose_put(session, &op, random_key(session, GROUP_LEASED), tenancy->lease);
-	send_batch(session, &op, 1);
+	if (op.gateway)
+		visit_request(session, &op);
+	else
+		send_batch(session, &op, 1);
 }
 
 static void
@@ -206,14 +237,20 @@ tenant_round(Session *session)
 		.ttl = random_between(random, 100, one_in(random, 8) ? 1500 : 150) * MILLISECOND,
 		.may_lock = true};
 	int64_t steps = random_between(random, 2, 24);
-	Op grant = grant_lease(session, tenancy.ttl);
+	Op grant = goes_by_gateway(session, 10) ? visit_grant(session)
+											: grant_lease(session, tenancy.ttl);
 
-	if (grant.lease == 0)
+	if (grant.outcome != OUTCOME_OK)
 		return;
+	tenancy.ttl = grant.ttl;
 	tenancy.lease = grant.lease;
 	tenancy.deadline = grant.start + tenancy.ttl;
 	while (steps-- > 0 && use_lease(&tenancy))
 		pause_for(random_between(random, 0, 2 * MILLISECOND));
+
+	session_close(&tenancy.keeper);
+	if (tenancy.abandoned)
+		return;
 
 	if (tenancy.ttl > 150 * MILLISECOND || one_in(random, 2))
 		revoke_lease(&tenancy);

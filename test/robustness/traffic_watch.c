@@ -31,8 +31,7 @@ take_batch(Session *session, Op *op)
 		strcmp(PQgetvalue(session->result, progress, PQfnumber(session->result, "type")),
 			   "progress") != 0)
 	{
-		fprintf(stderr, "a batch does not end with a progress row\n");
-		op->outcome = OUTCOME_ERROR;
+		op->outcome = unexplained_error("a batch does not end with a progress row\n");
 		return;
 	}
 	for (int row = 0; row < progress; row++)

@@ -178,6 +178,8 @@ breaks(
 	'an event outside the range',
 	'last=/kv/15 revision=102' => 'last=/kv/00 revision=102'
 );
+breaks('watch-faithful', 'a gateway leaves out what was not compacted', 'end=423 cursor=405' => 'end=423 cursor=404');
+breaks('watch-complete', 'a gateway reports progress before an event', line_with('# at the compacted revision') => q{});
 breaks('watch-atomic watch-complete', 'half a revision', line_with('# event 2') => q{});
 breaks('watch-atomic', 'a revision is split unasked', 'with_prev=1 split=1' => 'with_prev=1');
 breaks(

@@ -5,20 +5,25 @@
 #include <stdlib.h>
 #include <string.h>
 
-void
-buffer_append(Buffer *buffer, const void *data, size_t length)
+char *
+buffer_extend(Buffer *buffer, size_t length)
 {
-	if (length == 0)
-		return;
 	if (buffer->length + length > buffer->capacity)
 	{
 		buffer->capacity = 2 * (buffer->length + length);
 		buffer->data = realloc(buffer->data, buffer->capacity);
 		if (buffer->data == NULL)
-			errx(1, "out of memory");
+			errx(2, "out of memory");
 	}
-	memcpy(buffer->data + buffer->length, data, length);
 	buffer->length += length;
+	return buffer->data + buffer->length - length;
+}
+
+void
+buffer_append(Buffer *buffer, const void *data, size_t length)
+{
+	if (length > 0)
+		memcpy(buffer_extend(buffer, length), data, length);
 }
 
 void
@@ -41,6 +46,6 @@ allocate(size_t count, size_t size)
 	void *memory = calloc(count > 0 ? count : 1, size);
 
 	if (memory == NULL)
-		errx(1, "out of memory");
+		errx(2, "out of memory");
 	return memory;
 }
