@@ -11,21 +11,20 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from . import etcd, postgres, report
+from . import baseline, etcd, postgres, report
 from .figures import Figure
 from .lab import Lab, Settings, progress
 from .processes import Failure, require, run
+from .store import BUILD
 from .suites import OPT_IN, SUITES
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
-ROWS = SUITES["main"] | SUITES["wide"] | OPT_IN
-DEFAULTS = {
-    "main": Settings(seconds=1, rounds=4),
-    "wide": Settings(seconds=1, rounds=3),
-}
+ROWS = {name: row for rows in SUITES.values() for name, row in rows.items()} | OPT_IN
+ROUNDS = {"main": 4, "gateway": 4}
+OTHER_ROUNDS = 3
 
 
-def parse_arguments() -> tuple[str, list[str], Settings]:
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
     parser.add_argument("suite", choices=list(SUITES))
     parser.add_argument("--rows", nargs="+", choices=list(ROWS))
@@ -33,6 +32,9 @@ def parse_arguments() -> tuple[str, list[str], Settings]:
     parser.add_argument("--rounds", type=int)
     parser.add_argument("--scale", type=float)
     parser.add_argument("--side", choices=["ours", "other"])
+    parser.add_argument("--minutes", type=float)
+    parser.add_argument("--baseline")
+    parser.add_argument("--publish", action="store_true")
     given = parser.parse_args()
 
     # Leases of a minute must outlast the other side's turns.
@@ -40,20 +42,32 @@ def parse_arguments() -> tuple[str, list[str], Settings]:
         ("seconds", 0.1, 20),
         ("rounds", 1, 100),
         ("scale", 0.02, 10),
+        ("minutes", 0.02, 60),
     ):
         value = getattr(given, name)
         if value is not None and not least <= value <= most:
             parser.error(f"{name} must be from {least} to {most}")
-    defaults = DEFAULTS[given.suite]
-    settings = replace(
+    if given.publish and (given.side or given.baseline or given.scale):
+        parser.error("only a run of both sides at full scale can be published")
+    return given
+
+
+def default_settings(suite: str) -> Settings:
+    return Settings(seconds=1, rounds=ROUNDS.get(suite, OTHER_ROUNDS))
+
+
+def choose_settings(given: argparse.Namespace) -> Settings:
+    defaults = default_settings(given.suite)
+    side = "ours" if given.baseline else given.side
+    return replace(
         defaults,
         seconds=given.seconds or defaults.seconds,
         rounds=given.rounds or defaults.rounds,
         few_rounds=given.rounds or defaults.few_rounds,
         scale=given.scale or defaults.scale,
-        sides=(given.side,) if given.side else defaults.sides,
+        minutes=given.minutes or defaults.minutes,
+        sides=(side,) if side else defaults.sides,
     )
-    return given.suite, given.rows or list(SUITES[given.suite]), settings
 
 
 def describe_machine() -> str:
@@ -67,25 +81,33 @@ def describe_machine() -> str:
     cores = len(os.sched_getaffinity(0))
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
     return (
-        f"PostgreSQL {postgres.version()} and etcd {etcd.version()} on"
+        f"PostgreSQL {postgres.version()} and etcd {etcd.versions()} on"
         f" {cores} cores ({cpu[1] if cpu else os.uname().machine}),"
         f" {memory:.0f} GB of memory and {filesystem}"
     )
 
 
-def measure(names: list[str], settings: Settings) -> tuple[list[Figure], list[str]]:
+def measure(
+    names: list[str], settings: Settings, commit: str | None
+) -> tuple[list[Figure], list[str]]:
     """Returns the figures, and the rows that failed."""
     figures, failed = [], []
     began = time.monotonic()
     with ExitStack() as stack:
         lab = Lab(stack, settings)
+        earlier = (
+            Lab(stack, settings, BUILD / f"baseline-{commit}/bin") if commit else None
+        )
         for number, name in enumerate(names, 1):
             progress(
                 f"[{number}/{len(names)}, {time.monotonic() - began:.0f} s] {name}"
             )
             try:
-                with lab.scope():
-                    found = list(ROWS[name](lab))
+                if earlier:
+                    found = baseline.compare(ROWS[name], lab, earlier, str(commit))
+                else:
+                    with lab.scope():
+                        found = list(ROWS[name](lab))
             except (Failure, OSError) as failure:
                 progress(f"  FAILED: {failure}")
                 failed.append(name)
@@ -97,12 +119,10 @@ def measure(names: list[str], settings: Settings) -> tuple[list[Figure], list[st
     return figures, failed
 
 
-def publish(suite: str, machine: str, figures: list[Figure]) -> None:
-    parts = [f"{machine}.", report.table(figures), report.losses(figures)]
-    if suite == "main":
-        caption = (
-            f"Times better than etcd {etcd.version()}: median and range of the rounds"
-        )
+def publish(suite: str, origin: str, figures: list[Figure]) -> None:
+    parts = [origin, report.table(figures), report.losses(figures)]
+    if suite == "main" and any(f.beside.startswith("etcd") for f in figures):
+        caption = "Times better than the faster etcd: median and range of the rounds"
         chart = report.Chart(figures, caption).svg()
         (DOCS / "performance.svg").write_text(chart, encoding="utf-8")
         parts.insert(
@@ -112,8 +132,21 @@ def publish(suite: str, machine: str, figures: list[Figure]) -> None:
     progress("rewrote docs/performance.md")
 
 
+def command_line(given: argparse.Namespace) -> str:
+    """What repeats the run, but for where the other programs are."""
+    words = ["make", "bench" if given.suite == "main" else f"bench-{given.suite}"]
+    if given.rows:
+        words.append(f"ROWS='{' '.join(given.rows)}'")
+    for name in "seconds", "rounds", "minutes":
+        if (value := getattr(given, name)) is not None:
+            words.append(f"{name.upper()}={value:g}")
+    return " ".join(words)
+
+
 def main() -> None:
-    suite, names, settings = parse_arguments()
+    given = parse_arguments()
+    suite, settings = given.suite, choose_settings(given)
+    names = given.rows or list(SUITES[suite])
 
     # Unwind, so that the servers stop.
     for number in signal.SIGTERM, signal.SIGHUP:
@@ -126,11 +159,11 @@ def main() -> None:
 
     machine = describe_machine()
     progress(machine)
-    figures, failed = measure(names, settings)
+    figures, failed = measure(names, settings, given.baseline)
     print(report.table(figures))
     require(not failed, f"these rows failed: {' '.join(failed)}")
-    if names == list(SUITES[suite]) and settings == DEFAULTS[suite]:
-        publish(suite, machine, figures)
+    if given.publish or (not given.rows and settings == default_settings(suite)):
+        publish(suite, f"{machine}. `{command_line(given)}`", figures)
 
 
 if __name__ == "__main__":

@@ -1,74 +1,71 @@
 """A private etcd of one member."""
 
-import http.client
 import os
 import re
 import shutil
 import signal
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
-from .processes import Command, Failure, run
-from .server import Server, free_ports
-from .store import Store
+from .endpoint import Endpoint
+from .processes import Command, Failure, require, run
+from .server import free_ports
 
-# Only the quota differs from the defaults: 2 GB would not hold the larger rows.
-QUOTA = 8 << 30
+# The default of 2 GB would not hold the larger rows.
+QUOTA = f"--quota-backend-bytes={8 << 30}"
 
 # How long etcd holds writes back from its database file.
 BACKEND_COMMIT_SECONDS = 0.1
 
 
-def program() -> str:
-    return os.environ.get("ETCD") or "etcd"
+@cache
+def programs() -> dict[str, str]:
+    """Those that ETCD lists, by version."""
+    listed = os.environ.get("ETCD", "").split() or ["etcd"]
+    found = {run([program, "--version"]).split()[2]: program for program in listed}
+    require(len(found) == len(listed), "ETCD lists one version twice")
+    return found
 
 
-def version() -> str:
-    return run([program(), "--version"]).split()[2]
+def versions() -> str:
+    return " and ".join(programs())
 
 
-class Etcd(Store):
-    def __init__(self, stack: ExitStack, seconds: float) -> None:
-        self.port, peer_port = free_ports(2)
-        super().__init__(f"etcd={self.port}", seconds)
-        self.url = f"http://127.0.0.1:{self.port}"
+class Etcd(Endpoint):
+    def __init__(
+        self,
+        stack: ExitStack,
+        seconds: float,
+        program: str,
+        tls: bool = False,
+        options: Command = (QUOTA,),
+    ) -> None:
+        super().__init__(stack, seconds, tls)
+        self.program = program
+        peer_port = next(port for port in free_ports(2) if port != self.port)
         peer = f"http://127.0.0.1:{peer_port}"
-        self.server = Server(stack)
         command = [
-            program(),
+            program,
             "--name=bench",
             f"--data-dir={self.server.folder / 'data'}",
-            f"--listen-client-urls={self.url}",
-            f"--advertise-client-urls={self.url}",
+            *self.listening_options(),
             f"--listen-peer-urls={peer}",
             f"--initial-advertise-peer-urls={peer}",
             f"--initial-cluster=bench={peer}",
-            f"--quota-backend-bytes={QUOTA}",
+            *options,
         ]
-        self.server.start(command, signal.SIGKILL, self._is_healthy)
-
-    def _fetch(self, path: str) -> str:
-        with closing(
-            http.client.HTTPConnection("127.0.0.1", self.port, timeout=10)
-        ) as c:
-            c.request("GET", path)
-            return c.getresponse().read().decode()
-
-    def _is_healthy(self) -> bool:
-        try:
-            return '"health":"true"' in self._fetch("/health")
-        except (OSError, http.client.HTTPException):
-            return False
+        self.server.start(command, signal.SIGKILL, self.is_healthy)
 
     def _metric(self, name: str) -> float:
-        found = re.search(rf"^{name} (\S+)$", self._fetch("/metrics"), re.MULTILINE)
+        found = re.search(rf"^{name} (\S+)$", self.fetch("/metrics"), re.MULTILINE)
         if found is None:
             raise Failure(f"this etcd has no metric {name}")
         return float(found[1])
 
     def command_line(self) -> Command:
-        sibling = Path(shutil.which(program()) or program()).with_name("etcdctl")
+        sibling = Path(shutil.which(self.program) or self.program).with_name("etcdctl")
         etcdctl = str(sibling) if sibling.exists() else "etcdctl"
         return [etcdctl, f"--endpoints={self.url}", "--command-timeout=60s"]
 
@@ -81,5 +78,5 @@ class Etcd(Store):
         time.sleep(2 * BACKEND_COMMIT_SECONDS)
         return self._metric("etcd_mvcc_db_total_size_in_use_in_bytes")
 
-    def server_pid(self) -> int:
-        return self.server.pid
+    def file_bytes(self) -> float:
+        return self._metric("etcd_mvcc_db_total_size_in_bytes")

@@ -6,18 +6,23 @@ from statistics import median
 
 from .processes import Results
 
+OURS = "ours"
+
 # A unit: which result it shows, and what that result is divided by.
 UNITS = {
     "/s": ("rate", 1),
     "ms p50": ("p50", 1),
     "ms p99": ("p99", 1),
+    "ms p99.9": ("p999", 1),
     "ms max": ("max", 1),
     "ns": ("nanoseconds", 1),
     "s": ("seconds", 1),
     "CPU ms/s": ("cpu", 0.001),
+    "CPU ms": ("cpu_each", 0.001),
     "B WAL": ("wal_bytes", 1),
     "B disk": ("disk_bytes", 1),
     "B shared": ("shared_bytes", 1),
+    "MB disk": ("file_bytes", 1e6),
     "MB resident": ("resident_bytes", 1e6),
     "MB private": ("private_bytes", 1e6),
     "MB backend": ("backend_bytes", 1e6),
@@ -89,9 +94,27 @@ class Figure:
 
 @dataclass(frozen=True)
 class Rounds:
-    beside: str
-    ours: list[Results]
-    other: list[Results]
+    """The results of each side's turns. One side is ours; one that did not run has none."""
+
+    sides: dict[str, list[Results]]
+
+    def against(self, name: str) -> "Rounds":
+        """Leaves out the other sides whose names do not begin so."""
+        kept = [side for side in self.sides if side == OURS or side.startswith(name)]
+        return Rounds({side: self.sides[side] for side in kept})
+
+    def period(self, number: int) -> "Rounds":
+        def of_period(results: Results) -> Results:
+            parts = {name: name.partition("@") for name in results}
+            return {
+                stem: results[name]
+                for name, (stem, _, period) in parts.items()
+                if period == str(number)
+            }
+
+        return Rounds(
+            {s: list(map(of_period, turns)) for s, turns in self.sides.items()}
+        )
 
     def figure(
         self,
@@ -100,9 +123,15 @@ class Rounds:
         must: float | None = None,
         aim: float | None = None,
     ) -> Figure:
+        """Beside the other side whose median is best."""
         result, divisor = UNITS[unit]
-        ours = [results[result] / divisor for results in self.ours]
-        other = [results[result] / divisor for results in self.other]
-        return Figure(
-            title, unit, ours, self.beside, other if self.beside else None, must, aim
-        )
+        values = {
+            side: [results[result] / divisor for results in turns]
+            for side, turns in self.sides.items()
+        }
+        figure = Figure(title, unit, values.pop(OURS, []), must=must, aim=aim)
+        if not values:
+            return figure
+        best = max if figure.higher_is_better else min
+        beside = best(values, key=lambda side: median(values[side] or [0]))
+        return replace(figure, beside=beside, other=values[beside])

@@ -8,20 +8,20 @@ import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 from .processes import Command, Failure, Results, require, run, spawned
 from .server import Server, free_ports, wait_until
 from .store import Store
 
+SETTINGS = {"shared_preload_libraries": "etcdwatch", "listen_addresses": "127.0.0.1"}
+
 # etcd maps its whole file into memory, so PostgreSQL gets buffers to match.
-SETTINGS = {
-    "shared_preload_libraries": "etcdwatch",
+TUNING = {
     "shared_buffers": "1GB",
     "min_wal_size": "4GB",
     "max_wal_size": "4GB",
     "max_connections": "300",
-    "listen_addresses": "127.0.0.1",
-    "unix_socket_directories": "",
 }
 
 # For a cluster whose shared memory is to be measured.
@@ -77,9 +77,11 @@ class Cluster:
     def __init__(
         self,
         stack: ExitStack,
-        settings: dict[str, str] | None = None,
+        settings: dict[str, str],
         primary: "Cluster | None" = None,
+        programs: Path = Path(),
     ) -> None:
+        """The programs are in that folder, or else on PATH."""
         self.server = Server(stack)
         (self.port,) = free_ports(1)
         self._names = (f"bench{number}" for number in itertools.count())
@@ -88,7 +90,12 @@ class Cluster:
             secret = self.server.folder / "password"
             secret.write_text(password())
             run(
-                ["initdb", "--no-sync", "--username=postgres", "--auth=md5"]
+                [
+                    str(programs / "initdb"),
+                    "--no-sync",
+                    "--username=postgres",
+                    "--auth=md5",
+                ]
                 + [f"--pwfile={secret}", "--encoding=UTF8", "--locale=C", str(data)]
             )
             rules = data / "pg_hba.conf"
@@ -100,10 +107,11 @@ class Cluster:
                 ["pg_basebackup", "--checkpoint=fast", "--write-recovery-conf"]
                 + [f"--dbname={primary.conninfo()}", f"--pgdata={data}"]
             )
-        chosen = SETTINGS | (settings or {}) | {"port": str(self.port)}
+        chosen = SETTINGS | settings | {"port": str(self.port)}
+        chosen["unix_socket_directories"] = str(self.server.folder)
         options = [f"--{name}={value}" for name, value in chosen.items()]
         self.server.start(
-            ["postgres", "-D", data, *options], signal.SIGQUIT, self._answers
+            [programs / "postgres", "-D", data, *options], signal.SIGQUIT, self._answers
         )
         self.session = Session(stack, self.conninfo())
 
@@ -116,6 +124,11 @@ class Cluster:
             f"host=127.0.0.1 port={self.port} dbname={database} user={user}"
             " sslmode=disable gssencmode=disable"
         )
+
+    def local_conninfo(self, database: str) -> str:
+        """Through the Unix socket, as a gateway on the database's machine would."""
+        folder = self.server.folder
+        return f"host='{folder}' port={self.port} dbname={database} user=postgres"
 
     @contextmanager
     def database(self, template: str = "template0") -> Iterator[str]:
@@ -196,6 +209,9 @@ class Database(Store):
 
     def disk_bytes(self) -> float:
         return float(self.sql("SELECT pg_database_size(current_database())"))
+
+    def file_bytes(self) -> float:
+        return self.disk_bytes()
 
     def server_pid(self) -> int:
         return self.cluster.server.pid

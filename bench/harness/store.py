@@ -1,17 +1,25 @@
-"""A key space under load, in either server."""
+"""A key space under load, in any of the servers."""
 
 import signal
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from .processes import Command, Results, parse_results, require, run, spawned
+from .processes import (
+    Command,
+    Results,
+    cpu_seconds,
+    parse_results,
+    require,
+    run,
+    spawned,
+)
 
 BUILD = Path(__file__).resolve().parent.parent / "build"
 PREFIX = "/k/"
 
 # Workloads whose every item adds a version to a key.
-WRITING = {"fill", "put", "cas", "deliver"}
+WRITING = {"fill", "put", "cas", "update", "deliver"}
 
 Option = str | float | Sequence[str]
 
@@ -42,8 +50,15 @@ class Store:
     def disk_bytes(self) -> float:
         raise NotImplementedError
 
+    def file_bytes(self) -> float:
+        """Free space included, but not the WAL."""
+        raise NotImplementedError
+
     def server_pid(self) -> int:
         raise NotImplementedError
+
+    def cpu_seconds(self) -> float:
+        return cpu_seconds(self.server_pid())
 
     def _command(self, workload: str, options: dict[str, Option]) -> Command:
         arguments = [
@@ -71,12 +86,13 @@ class Store:
     def meanwhile(self, workload: str, **options: Option) -> Iterator[Results]:
         """Runs a workload throughout the block. Its results arrive at the end."""
         results: Results = {}
-        command = self._command(workload, options | {"seconds": 3600})
+        command = self._command(workload, {"seconds": 3600} | options)
         with spawned(command, signal.SIGKILL) as process:
             assert process.stdout is not None
             require(process.stdout.readline() != "", f"{workload} did not start")
             yield results
-            process.terminate()
+            if "seconds" not in options:
+                process.terminate()
             results.update(parse_results(process.stdout.read()))
             require(process.wait() == 0, f"{workload} failed")
         self._note(workload, options, results)

@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../load/buffer.h"
+#include "buffer.h"
 #include "../load/clock.h"
 
 #define LOOKUPS 1000000

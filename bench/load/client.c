@@ -25,13 +25,16 @@ open_at(const char *conninfo, int64_t count, RowCallback on_row, DoneCallback on
 	{
 		Client *client = &clients[i];
 		struct epoll_event event = {.events = EPOLLIN, .data.ptr = client};
+		int socket;
 
-		client->store = conninfo != NULL ? &postgres_store : &etcd_store;
+		client->store = conninfo != NULL ? &postgres_store
+						: options.json	 ? &json_store
+										 : &etcd_store;
 		client->index = i;
 		client->on_row = on_row;
 		client->on_done = on_done;
-		if (epoll_ctl(poller, EPOLL_CTL_ADD, client->store->connect(client, conninfo),
-					  &event) < 0)
+		socket = client->store->connect(client, conninfo);
+		if (socket >= 0 && epoll_ctl(poller, EPOLL_CTL_ADD, socket, &event) < 0)
 			err(1, "epoll_ctl");
 	}
 	return clients;
@@ -120,6 +123,14 @@ clients_pause(double seconds)
 		serve((int) ceil(seconds * 1000));
 		seconds = end - now();
 	}
+}
+
+struct sockaddr_in
+loopback_address(int64_t port)
+{
+	return (struct sockaddr_in){.sin_family = AF_INET,
+								.sin_port = htons(port),
+								.sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
 }
 
 void

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "buffer.h"
 #include "options.h"
@@ -20,6 +21,33 @@ key_for(const char *prefix, int64_t number)
 	key.length = snprintf(key.text, sizeof key.text, "%s%08" PRId64, prefix, number);
 	if (key.length >= sizeof key.text)
 		errx(2, "prefix \"%s\" is too long", prefix);
+	return key;
+}
+
+Key
+key_copy(const void *bytes, size_t length)
+{
+	Key key;
+
+	if (length > sizeof key.text)
+		errx(2, "a key is too long");
+	memcpy(key.text, bytes, length);
+	key.length = length;
+	return key;
+}
+
+Key
+prefix_key(const char *prefix)
+{
+	return key_copy(prefix, strlen(prefix));
+}
+
+Key
+prefix_end(const char *prefix)
+{
+	Key key = prefix_key(prefix);
+
+	key.text[key.length - 1]++;
 	return key;
 }
 
@@ -44,7 +72,9 @@ random_value(void)
 	{
 		text = allocate(options.size + DISTINCT_VALUES, 1);
 		for (int64_t i = 0; i < options.size + DISTINCT_VALUES; i++)
-			text[i] = alphabet[random_below(sizeof alphabet - 1)];
+			text[i] =
+				(char) (options.bytes ? random_below(256)
+									  : alphabet[random_below(sizeof alphabet - 1)]);
 	}
 	return text + random_below(DISTINCT_VALUES);
 }

@@ -1,369 +1,387 @@
-/* etcd's v3 API. The tags are those of its rpc.proto, kv.proto and v3lock.proto. */
+/* etcd's v3 API in gRPC, which the gateway is sent byte for byte as etcd is. */
+#include "etcd.h"
+
 #include <err.h>
 #include <string.h>
 
-#include "client.h"
-#include "data.h"
-#include "grpc.h"
 #include "options.h"
 
-enum
-{
-	/* The first field of every request that names a key, and of every response. */
-	KEY = 1,
-	HEADER = 1,
-	HEADER_REVISION = 3,
-
-	RANGE_END = 2, /* in DeleteRangeRequest and WatchCreateRequest too */
-	RANGE_LIMIT = 3,
-	RANGE_REVISION = 4,
-	RANGE_KEYS_ONLY = 8,
-	RANGE_RESPONSE_KVS = 2,
-
-	PUT_VALUE = 2,
-	PUT_LEASE = 3,
-
-	TXN_COMPARE = 1,
-	TXN_SUCCESS = 2,
-	TXN_RESPONSE_SUCCEEDED = 2,
-	REQUEST_OP_PUT = 2,
-	COMPARE_TARGET = 2,
-	COMPARE_KEY = 3,
-	COMPARE_MOD_REVISION = 6,
-
-	WATCH_CREATE = 1,
-	WATCH_START_REVISION = 3,
-	WATCH_RESPONSE_CANCELED = 4,
-	WATCH_RESPONSE_EVENTS = 11,
-	EVENT_TYPE = 1,
-	EVENT_KV = 2,
-
-	KV_MOD_REVISION = 3,
-	KV_VERSION = 4,
-	KV_VALUE = 5,
-
-	GRANT_TTL = 1,
-	GRANT_ID = 2,
-	KEEP_ALIVE_ID = 1,
-	LEASE_RESPONSE_ID = 2,
-	LEASE_RESPONSE_TTL = 3,
-
-	LOCK_LEASE = 2,
-	LOCK_RESPONSE_KEY = 2,
-};
-
-#define COMPARE_TARGET_MOD 2
-#define EVENT_TYPE_DELETE 1
-
-static const char *const methods[] = {
-	[OP_REVISION] = "/etcdserverpb.KV/Range",
-	[OP_PUT] = "/etcdserverpb.KV/Put",
-	[OP_PUT_MANY] = "/etcdserverpb.KV/Txn",
-	[OP_PUT_IF] = "/etcdserverpb.KV/Txn",
-	[OP_CLEAR] = "/etcdserverpb.KV/DeleteRange",
-	[OP_GET] = "/etcdserverpb.KV/Range",
-	[OP_RANGE] = "/etcdserverpb.KV/Range",
-	[OP_WATCH] = "/etcdserverpb.Watch/Watch",
-	[OP_GRANT] = "/etcdserverpb.Lease/LeaseGrant",
-	[OP_RENEW] = "/etcdserverpb.Lease/LeaseKeepAlive",
-	[OP_RENEW_MANY] = "/etcdserverpb.Lease/LeaseKeepAlive",
-	[OP_LOCK] = "/v3lockpb.Lock/Lock",
-	[OP_UNLOCK] = "/v3lockpb.Lock/Unlock",
-	[OP_SQL] = NULL,
-};
-
-typedef struct Connection
-{
-	Grpc *grpc;
-	int64_t renewals_awaited;
-	Buffer lock_key; /* what Lock returned, and Unlock wants */
-} Connection;
+/* What etcd takes by default. */
+#define MAX_TXN_PUTS 128
 
 static void
-add_key(Buffer *message, int tag, const Request *request, int64_t number)
+flush(GrpcChannel *channel)
 {
-	Key key = key_for(request->prefix, number);
+	if (!grpc_flush(channel))
+		errx(1, "lost the connection to the server");
+}
 
-	protobuf_add_bytes(message, tag, key.text, key.length);
+void
+etcd_call(Client *client, const GrpcMethod *method, const void *request)
+{
+	EtcdClient *etcd = client->connection;
+
+	grpc_begin(&etcd->call, etcd->channel, method);
+	grpc_write(&etcd->call, request);
+}
+
+static Etcdserverpb__PutRequest
+put_of(const Key *key, int64_t lease)
+{
+	Etcdserverpb__PutRequest put = ETCDSERVERPB__PUT_REQUEST__INIT;
+
+	put.key = key_bytes(key);
+	put.value = grpc_bytes(random_value(), options.size);
+	put.lease = lease;
+	return put;
 }
 
 static void
-add_prefix(Buffer *message, int tag, const Request *request)
+send_put(Client *client, const Request *request)
 {
-	protobuf_add_bytes(message, tag, request->prefix, strlen(request->prefix));
-}
+	Key key = key_for(request->prefix, request->number);
+	Etcdserverpb__PutRequest put = put_of(&key, request->lease);
 
-/* The first key past the prefix is the prefix with its last byte raised. */
-static void
-add_prefix_end(Buffer *message, const Request *request)
-{
-	add_prefix(message, RANGE_END, request);
-	message->data[message->length - 1]++;
+	etcd_call(client, &etcd_put, &put);
 }
 
 static void
-encode_put(Buffer *message, const Request *request, int64_t number)
+send_put_many(Client *client, const Request *request)
 {
-	add_key(message, KEY, request, number);
-	protobuf_add_bytes(message, PUT_VALUE, random_value(), options.size);
-	if (request->lease != 0)
-		protobuf_add_integer(message, PUT_LEASE, request->lease);
+	static Key keys[MAX_TXN_PUTS];
+	static Etcdserverpb__PutRequest puts[MAX_TXN_PUTS];
+	static Etcdserverpb__RequestOp steps[MAX_TXN_PUTS];
+	static Etcdserverpb__RequestOp *branch[MAX_TXN_PUTS];
+	Etcdserverpb__TxnRequest txn = ETCDSERVERPB__TXN_REQUEST__INIT;
+
+	if (request->count > MAX_TXN_PUTS)
+		errx(2, "etcd takes at most %d puts in a transaction", MAX_TXN_PUTS);
+	for (int i = 0; i < request->count; i++)
+	{
+		keys[i] = key_for(request->prefix, request->numbers[i]);
+		puts[i] = put_of(&keys[i], 0);
+		steps[i] = put_step(&puts[i]);
+		branch[i] = &steps[i];
+	}
+	txn.n_success = request->count;
+	txn.success = branch;
+	etcd_call(client, &etcd_txn, &txn);
 }
 
 static void
-add_txn_put(Buffer *message, const Request *request, int64_t number)
+send_put_if(Client *client, const Request *request)
 {
-	static Buffer put;
-	static Buffer operation;
+	Key key = key_for(request->prefix, request->number);
+	Etcdserverpb__PutRequest put = put_of(&key, 0);
+	Etcdserverpb__RangeRequest get = ETCDSERVERPB__RANGE_REQUEST__INIT;
+	Etcdserverpb__Compare compare = ETCDSERVERPB__COMPARE__INIT;
+	Etcdserverpb__RequestOp steps[] = {put_step(&put), range_step(&get)};
+	Etcdserverpb__TxnRequest txn = ETCDSERVERPB__TXN_REQUEST__INIT;
 
-	encode_put(&put, request, number);
-	protobuf_add_message(&operation, REQUEST_OP_PUT, &put);
-	protobuf_add_message(message, TXN_SUCCESS, &operation);
+	compare.key = get.key = put.key;
+	compare.target = ETCDSERVERPB__COMPARE__COMPARE_TARGET__MOD;
+	compare.target_union_case = ETCDSERVERPB__COMPARE__TARGET_UNION_MOD_REVISION;
+	compare.mod_revision = request->revision;
+	txn.n_compare = txn.n_success = 1;
+	txn.n_failure = request->operation == OP_UPDATE;
+	txn.compare = (Etcdserverpb__Compare *[]){&compare};
+	txn.success = (Etcdserverpb__RequestOp *[]){&steps[0]};
+	txn.failure = (Etcdserverpb__RequestOp *[]){&steps[1]};
+	etcd_call(client, &etcd_txn, &txn);
 }
 
 static void
-encode_put_if(Buffer *message, const Request *request)
+send_clear(Client *client, const Request *request)
 {
-	static Buffer compare;
+	Etcdserverpb__DeleteRangeRequest clear = ETCDSERVERPB__DELETE_RANGE_REQUEST__INIT;
+	Key start = prefix_key(request->prefix);
+	Key end = prefix_end(request->prefix);
 
-	protobuf_add_integer(&compare, COMPARE_TARGET, COMPARE_TARGET_MOD);
-	add_key(&compare, COMPARE_KEY, request, request->number);
-	protobuf_add_integer(&compare, COMPARE_MOD_REVISION, request->revision);
-	protobuf_add_message(message, TXN_COMPARE, &compare);
-	add_txn_put(message, request, request->number);
+	clear.key = key_bytes(&start);
+	clear.range_end = key_bytes(&end);
+	etcd_call(client, &etcd_delete_range, &clear);
 }
 
+/* For the revision it reads a key that does not exist: the header is enough. */
 static void
-encode_range(Buffer *message, const Request *request)
+send_range(Client *client, const Request *request)
 {
-	add_key(message, KEY, request, request->number);
-	if (request->revision != 0)
-		protobuf_add_integer(message, RANGE_REVISION, request->revision);
+	Etcdserverpb__RangeRequest range = ETCDSERVERPB__RANGE_REQUEST__INIT;
+	Key key = request->operation == OP_REVISION
+				  ? prefix_key(request->prefix)
+				  : key_for(request->prefix, request->number);
+	Key end;
+
+	range.key = key_bytes(&key);
+	range.revision = request->revision;
 	if (request->operation == OP_RANGE)
 	{
-		add_prefix_end(message, request);
-		protobuf_add_integer(message, RANGE_LIMIT, request->count);
-		protobuf_add_integer(message, RANGE_KEYS_ONLY, options.keys_only);
+		end = prefix_end(request->prefix);
+		range.range_end = key_bytes(&end);
+		range.limit = request->count;
+		range.keys_only = options.keys_only != 0;
 	}
+	etcd_call(client, &etcd_range, &range);
 }
 
 static void
-encode_watch(Buffer *message, const Request *request)
+send_watch(Client *client, const Request *request)
 {
-	static Buffer create;
+	Etcdserverpb__WatchRequest watch = ETCDSERVERPB__WATCH_REQUEST__INIT;
+	Etcdserverpb__WatchCreateRequest create = ETCDSERVERPB__WATCH_CREATE_REQUEST__INIT;
+	Key start = prefix_key(request->prefix);
+	Key end = prefix_end(request->prefix);
 
-	add_prefix(&create, KEY, request);
-	add_prefix_end(&create, request);
-	protobuf_add_integer(&create, WATCH_START_REVISION, request->revision + 1);
-	protobuf_add_message(message, WATCH_CREATE, &create);
+	create.key = key_bytes(&start);
+	create.range_end = key_bytes(&end);
+	create.start_revision = request->revision + 1;
+	watch.request_union_case = ETCDSERVERPB__WATCH_REQUEST__REQUEST_UNION_CREATE_REQUEST;
+	watch.create_request = &create;
+	etcd_call(client, &etcd_watch, &watch);
 }
 
 static void
-encode(Buffer *message, const Request *request, const Buffer *lock_key)
+send_compact(Client *client, const Request *request)
 {
-	switch (request->operation)
-	{
-		case OP_PUT:
-			encode_put(message, request, request->number);
-			break;
-		case OP_PUT_MANY:
-			for (int i = 0; i < request->count; i++)
-				add_txn_put(message, request, request->numbers[i]);
-			break;
-		case OP_PUT_IF:
-			encode_put_if(message, request);
-			break;
-		case OP_CLEAR:
-			add_prefix(message, KEY, request);
-			add_prefix_end(message, request);
-			break;
-		case OP_REVISION:
-			add_prefix(message, KEY, request); /* no such key: the header is enough */
-			break;
-		case OP_WATCH:
-			encode_watch(message, request);
-			break;
-		case OP_GRANT:
-			protobuf_add_integer(message, GRANT_TTL, request->count);
-			protobuf_add_integer(message, GRANT_ID, request->lease);
-			break;
-		case OP_LOCK:
-			add_prefix(message, KEY, request);
-			protobuf_add_integer(message, LOCK_LEASE, request->lease);
-			break;
-		case OP_UNLOCK:
-			protobuf_add_bytes(message, KEY, lock_key->data, lock_key->length);
-			break;
-		default:
-			encode_range(message, request);
-	}
+	Etcdserverpb__CompactionRequest compact = ETCDSERVERPB__COMPACTION_REQUEST__INIT;
+
+	compact.revision = request->revision;
+	etcd_call(client, &etcd_compact, &compact);
 }
 
-static bool
-is_renewal(const Request *request)
+static void
+send_grant(Client *client, const Request *request)
 {
-	return request->operation == OP_RENEW || request->operation == OP_RENEW_MANY;
+	Etcdserverpb__LeaseGrantRequest grant = ETCDSERVERPB__LEASE_GRANT_REQUEST__INIT;
+
+	grant.ttl = request->count;
+	grant.id = request->lease;
+	etcd_call(client, &etcd_lease_grant, &grant);
 }
 
 /* As etcd's own client does, keep one stream and write without awaiting each answer. */
 static void
-write_renewals(Connection *connection, const Request *request)
+send_renewals(Client *client, const Request *request)
 {
-	static Buffer message;
+	Etcdserverpb__LeaseKeepAliveRequest renewal =
+		ETCDSERVERPB__LEASE_KEEP_ALIVE_REQUEST__INIT;
+	EtcdClient *etcd = client->connection;
 	bool many = request->operation == OP_RENEW_MANY;
 
-	if (!grpc_is_open(connection->grpc, methods[OP_RENEW]))
-		grpc_begin(connection->grpc, methods[OP_RENEW], true);
-	connection->renewals_awaited = many ? request->count : 1;
-	for (int i = 0; i < connection->renewals_awaited; i++)
+	if (etcd->call.stream == 0 || etcd->call.method != &etcd_lease_keep_alive)
+		grpc_begin(&etcd->call, etcd->channel, &etcd_lease_keep_alive);
+	etcd->renewals_awaited = many ? request->count : 1;
+	for (int i = 0; i < etcd->renewals_awaited; i++)
 	{
-		protobuf_add_integer(&message, KEEP_ALIVE_ID,
-							 many ? request->numbers[i] : request->lease);
-		grpc_write(connection->grpc, &message);
+		renewal.id = many ? request->numbers[i] : request->lease;
+		grpc_write(&etcd->call, &renewal);
 	}
 }
+
+static void
+send_lock(Client *client, const Request *request)
+{
+	V3lockpb__LockRequest lock = V3LOCKPB__LOCK_REQUEST__INIT;
+
+	lock.name = grpc_bytes(request->prefix, strlen(request->prefix));
+	lock.lease = request->lease;
+	if (options.recipe)
+		mutex_lock(client);
+	else
+		etcd_call(client, &etcd_lock, &lock);
+}
+
+static void
+send_unlock(Client *client, const Request *request)
+{
+	V3lockpb__UnlockRequest unlock = V3LOCKPB__UNLOCK_REQUEST__INIT;
+	EtcdClient *etcd = client->connection;
+
+	(void) request;
+	unlock.key = key_bytes(&etcd->lock_key);
+	if (options.recipe)
+		mutex_unlock(client);
+	else
+		etcd_call(client, &etcd_unlock, &unlock);
+}
+
+static void
+read_key_value(Client *client, const Mvccpb__KeyValue *entry, bool deleted)
+{
+	client_row(client,
+			   &(Row){.number = key_number((char *) entry->key.data, entry->key.len),
+					  .revision = entry->mod_revision,
+					  .version = entry->version,
+					  .value_size = (int64_t) entry->value.len,
+					  .deleted = deleted});
+}
+
+/* Every response begins with its header. */
+static void
+read_revision(Client *client, void *message)
+{
+	const Etcdserverpb__CompactionResponse *response = message;
+
+	client->result = response->header->revision;
+}
+
+static void
+read_entries(Client *client, void *message)
+{
+	const Etcdserverpb__RangeResponse *response = message;
+
+	client->result = response->count;
+	for (size_t i = 0; i < response->n_kvs; i++)
+		read_key_value(client, response->kvs[i], false);
+}
+
+static void
+read_events(Client *client, void *message)
+{
+	const Etcdserverpb__WatchResponse *response = message;
+	EtcdClient *etcd = client->connection;
+
+	if (response->canceled)
+		errx(1, "a watch was cancelled: %s", response->cancel_reason);
+	for (size_t i = 0; i < response->n_events; i++)
+		read_key_value(client, response->events[i]->kv,
+					   response->events[i]->type == MVCCPB__EVENT__EVENT_TYPE__DELETE);
+	if (client_watch_ended(client))
+	{
+		grpc_cancel(&etcd->call);
+		client_done(client);
+	}
+}
+
+static void
+read_txn(Client *client, void *message)
+{
+	const Etcdserverpb__TxnResponse *response = message;
+
+	if (!response->succeeded)
+		errx(1, "the comparison of a transaction failed");
+	read_revision(client, message);
+}
+
+static void
+read_grant(Client *client, void *message)
+{
+	const Etcdserverpb__LeaseGrantResponse *response = message;
+
+	if (response->ttl != client->request.count)
+		errx(1, "the server chose another time to live");
+	client->result = response->id;
+}
+
+static void
+read_renewal(Client *client, void *message)
+{
+	const Etcdserverpb__LeaseKeepAliveResponse *response = message;
+	EtcdClient *etcd = client->connection;
+
+	if (response->ttl <= 0)
+		errx(1, "a lease was gone when it was renewed");
+	if (--etcd->renewals_awaited == 0)
+		client_done(client);
+}
+
+static void
+read_lock(Client *client, void *message)
+{
+	const V3lockpb__LockResponse *response = message;
+	EtcdClient *etcd = client->connection;
+
+	etcd->lock_key = key_copy(response->key.data, response->key.len);
+	read_revision(client, message);
+}
+
+static const struct
+{
+	void (*send)(Client *client, const Request *request);
+	void (*read)(Client *client, void *response);
+} operations[OP_SQL + 1] = {
+	[OP_REVISION] = {send_range, read_revision},
+	[OP_PUT] = {send_put, read_revision},
+	[OP_PUT_MANY] = {send_put_many, read_txn},
+	[OP_PUT_IF] = {send_put_if, read_txn},
+	[OP_UPDATE] = {send_put_if, read_txn},
+	[OP_CLEAR] = {send_clear, read_revision},
+	[OP_GET] = {send_range, read_entries},
+	[OP_RANGE] = {send_range, read_entries},
+	[OP_WATCH] = {send_watch, read_events},
+	[OP_COMPACT] = {send_compact, read_revision},
+	[OP_GRANT] = {send_grant, read_grant},
+	[OP_RENEW] = {send_renewals, read_renewal},
+	[OP_RENEW_MANY] = {send_renewals, read_renewal},
+	[OP_LOCK] = {send_lock, read_lock},
+	[OP_UNLOCK] = {send_unlock, read_revision},
+};
 
 static void
 etcd_send(Client *client)
 {
-	static Buffer message;
-	Connection *connection = client->connection;
-	const Request *request = &client->request;
+	EtcdClient *etcd = client->connection;
+	Operation operation = client->request.operation;
 
-	if (methods[request->operation] == NULL)
-		errx(2, "etcd runs no SQL");
-	if (is_renewal(request))
-		write_renewals(connection, request);
-	else
-	{
-		grpc_begin(connection->grpc, methods[request->operation],
-				   request->operation == OP_WATCH);
-		encode(&message, request, &connection->lock_key);
-		grpc_write(connection->grpc, &message);
-	}
-	grpc_flush(connection->grpc);
+	if (operations[operation].send == NULL)
+		errx(2, "etcd's API has no such operation");
+	etcd->read = operations[operation].read;
+	etcd->next = client_done;
+	operations[operation].send(client, &client->request);
+	flush(etcd->channel);
 }
 
 static void
-read_key_value(Client *client, Bytes message, bool deleted)
+on_message(GrpcCall *call, void *response)
 {
-	Row row = {.deleted = deleted};
-	Field field;
+	Client *client = call->owner;
+	EtcdClient *etcd = client->connection;
 
-	while (protobuf_next(&message, &field))
-		if (field.tag == KEY)
-			row.number = key_number(field.bytes.data, field.bytes.length);
-		else if (field.tag == KV_MOD_REVISION)
-			row.revision = field.integer;
-		else if (field.tag == KV_VERSION)
-			row.version = field.integer;
-		else if (field.tag == KV_VALUE)
-			row.value_size = (int64_t) field.bytes.length;
-	client_row(client, &row);
+	etcd->read(client, response);
 }
 
 static void
-read_entries(Client *client, Bytes message)
+on_end(GrpcCall *call)
 {
-	Field field;
+	Client *client = call->owner;
+	EtcdClient *etcd = client->connection;
 
-	while (protobuf_next(&message, &field))
-		if (field.tag == RANGE_RESPONSE_KVS)
-			read_key_value(client, field.bytes, false);
-}
-
-static void
-read_events(Client *client, Bytes message)
-{
-	Field field;
-
-	while (protobuf_next(&message, &field))
-		if (field.tag == WATCH_RESPONSE_EVENTS)
-			read_key_value(client, protobuf_find(field.bytes, EVENT_KV).bytes,
-						   protobuf_find(field.bytes, EVENT_TYPE).integer ==
-							   EVENT_TYPE_DELETE);
-		else if (field.tag == WATCH_RESPONSE_CANCELED && field.integer != 0)
-			errx(1, "etcd cancelled a watch");
-}
-
-static int64_t
-header_revision(Bytes message)
-{
-	return protobuf_find(protobuf_find(message, HEADER).bytes, HEADER_REVISION).integer;
-}
-
-static void
-read_message(void *owner, Bytes message)
-{
-	Client *client = owner;
-	Connection *connection = client->connection;
-	Bytes key;
-
-	switch (client->request.operation)
-	{
-		case OP_GET:
-		case OP_RANGE:
-			read_entries(client, message);
-			break;
-		case OP_WATCH:
-			read_events(client, message);
-			break;
-		case OP_PUT_MANY:
-		case OP_PUT_IF:
-			if (protobuf_find(message, TXN_RESPONSE_SUCCEEDED).integer == 0)
-				errx(1, "the comparison of a transaction failed");
-			break;
-		case OP_GRANT:
-			if (protobuf_find(message, LEASE_RESPONSE_TTL).integer !=
-				client->request.count)
-				errx(1, "etcd chose another time to live");
-			client->result = protobuf_find(message, LEASE_RESPONSE_ID).integer;
-			break;
-		case OP_RENEW:
-		case OP_RENEW_MANY:
-			if (protobuf_find(message, LEASE_RESPONSE_TTL).integer <= 0)
-				errx(1, "a lease was gone when it was renewed");
-			connection->renewals_awaited--;
-			break;
-		case OP_LOCK:
-			key = protobuf_find(message, LOCK_RESPONSE_KEY).bytes;
-			connection->lock_key.length = 0;
-			buffer_append(&connection->lock_key, key.data, key.length);
-			client->result = header_revision(message);
-			break;
-		default:
-			client->result = header_revision(message);
-	}
+	if (call->status != 0 || call->method->streaming)
+		errx(1, "%s ended with status %ld: %s", call->method->path, call->status,
+			 call->complaint);
+	etcd->next(client);
 }
 
 static void
 etcd_receive(Client *client)
 {
-	Connection *connection = client->connection;
-	bool done = grpc_receive(connection->grpc);
+	EtcdClient *etcd = client->connection;
 
-	if (client->busy && is_renewal(&client->request))
-		done = connection->renewals_awaited == 0;
-	else if (client->busy && client->request.operation == OP_WATCH &&
-			 client_watch_ended(client))
-	{
-		grpc_cancel(connection->grpc);
-		done = true;
-	}
-	if (done)
-		client_done(client);
-	grpc_flush(connection->grpc);
+	if (!grpc_receive(etcd->channel))
+		errx(1, "lost the connection to the server");
 }
 
+/* Clients that were opened together lie side by side, and share options.connections. */
 static int
 etcd_connect(Client *client, const char *conninfo)
 {
-	Connection *connection = allocate(1, sizeof(Connection));
+	EtcdClient *etcd = allocate(1, sizeof(EtcdClient));
+	struct sockaddr_in address = loopback_address(options.etcd);
 
 	(void) conninfo;
-	client->connection = connection;
-	connection->grpc = grpc_connect((int) options.etcd, read_message, client);
-	return grpc_socket(connection->grpc);
+	client->connection = etcd;
+	etcd->call = (GrpcCall){.owner = client, .on_message = on_message, .on_end = on_end};
+	if (options.connections > 0 && client->index >= options.connections)
+	{
+		etcd->channel = ((EtcdClient *) client[-options.connections].connection)->channel;
+		return -1;
+	}
+	etcd->channel =
+		grpc_connect((struct sockaddr *) &address, sizeof address, options.tls != 0);
+	if (etcd->channel == NULL)
+		err(1, "could not connect to the server");
+	grpc_set_token(etcd->channel, options.token);
+	return grpc_socket(etcd->channel);
 }
 
 const Store etcd_store = {etcd_connect, etcd_send, etcd_receive};

@@ -1,5 +1,5 @@
 /*
- * The benchmark's load generator, for etcdwatch and for etcd.
+ * The benchmark's load generator, for etcdwatch, its gateway and etcd.
  *
  *   load WORKLOAD postgres=CONNINFO|etcd=PORT [NAME=VALUE...]
  *
@@ -24,7 +24,8 @@ static const struct
 	{"put", run_put},			{"cas", run_cas},		  {"sql", run_sql},
 	{"catchup", run_catchup},	{"deliver", run_deliver}, {"fanout", run_fanout},
 	{"grant", run_grant},		{"renew", run_renew},	  {"lateness", run_lateness},
-	{"expire", run_expire},		{"lock", run_lock},
+	{"expire", run_expire},		{"lock", run_lock},		  {"update", run_update},
+	{"compact", run_compact},
 };
 
 int

@@ -19,6 +19,15 @@ static double closed_at;
 static int64_t all_items; /* those of the warm-up too */
 static int64_t measured_items;
 static Buffer latencies;
+static Buffer period_ends; /* of each period that is over, a Mark */
+
+/* How far the measurement had come. */
+typedef struct Mark
+{
+	double time;
+	int64_t items;
+	size_t requests;
+} Mark;
 
 static void
 on_sigterm(int number)
@@ -72,6 +81,24 @@ meter_running(void)
 	return measured_items == 0 || (!terminated && now() < opened_at + options.seconds);
 }
 
+static Mark
+mark_now(void)
+{
+	return (Mark){closed_at, measured_items, latencies.length / sizeof(double)};
+}
+
+static void
+end_period_if_due(void)
+{
+	size_t next = period_ends.length / sizeof(Mark) + 1;
+	Mark mark = mark_now();
+
+	if ((int64_t) next < options.periods &&
+		closed_at >=
+			opened_at + options.seconds * (double) next / (double) options.periods)
+		buffer_append(&period_ends, &mark, sizeof mark);
+}
+
 void
 meter_record(double began, int64_t items)
 {
@@ -84,6 +111,7 @@ meter_record(double began, int64_t items)
 		measured_items += items;
 		closed_at = time;
 		buffer_append(&latencies, &latency, sizeof latency);
+		end_period_if_due();
 	}
 	else if (time >= warm_at && all_items >= options.warmup_items)
 		meter_end_warmup();
@@ -107,29 +135,48 @@ compare_doubles(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
-/* By nearest rank, of the sorted latencies. */
-static double
-percentile_ms(double fraction)
+/* The rate, and the latencies by nearest rank. Each name ends in the suffix. */
+static void
+report_stretch(Mark from, Mark to, const char *suffix)
 {
-	const double *sorted = (const double *) latencies.data;
-	size_t count = latencies.length / sizeof(double);
+	static const struct
+	{
+		const char *name;
+		double fraction;
+	} percentiles[] = {{"p50", 0.5}, {"p99", 0.99}, {"p999", 0.999}, {"max", 1}};
+	double *sorted = (double *) latencies.data + from.requests;
+	size_t count = to.requests - from.requests;
+	char name[32];
 
-	return 1000 * sorted[(size_t) ceil(fraction * (double) count) - 1];
+	if (count == 0)
+		errx(1, "nothing was measured");
+	snprintf(name, sizeof name, "rate%s", suffix);
+	report(name, (double) (to.items - from.items) / (to.time - from.time));
+	qsort(sorted, count, sizeof(double), compare_doubles);
+	for (size_t i = 0; i < sizeof percentiles / sizeof *percentiles; i++)
+	{
+		snprintf(name, sizeof name, "%s%s", percentiles[i].name, suffix);
+		report(name,
+			   1000 *
+				   sorted[(size_t) ceil(percentiles[i].fraction * (double) count) - 1]);
+	}
 }
 
 void
 meter_report(void)
 {
-	double seconds = closed_at - opened_at;
+	const Mark *ends = (const Mark *) period_ends.data;
+	size_t over = period_ends.length / sizeof(Mark);
+	Mark opening = {.time = opened_at};
+	char suffix[24];
 
-	if (measured_items == 0)
-		errx(1, "nothing was measured");
 	report("client_cpu", (cpu_seconds() - cpu_at_opening) / (now() - opened_at));
 	report("items", (double) all_items);
-	report("rate", (double) measured_items / seconds);
-	qsort(latencies.data, latencies.length / sizeof(double), sizeof(double),
-		  compare_doubles);
-	report("p50", percentile_ms(0.5));
-	report("p99", percentile_ms(0.99));
-	report("max", percentile_ms(1));
+	for (size_t i = 0; options.periods > 0 && i <= over; i++)
+	{
+		snprintf(suffix, sizeof suffix, "@%zu", i + 1);
+		report_stretch(i == 0 ? opening : ends[i - 1], i == over ? mark_now() : ends[i],
+					   suffix);
+	}
+	report_stretch(opening, mark_now(), "");
 }

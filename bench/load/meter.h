@@ -1,6 +1,7 @@
 /*
  * The measurement of one run: a warm-up, then a window that lasts options.seconds or
- * until SIGTERM. Figures go to standard output as lines of NAME VALUE.
+ * until SIGTERM. Figures go to standard output as lines of NAME VALUE. Those of
+ * the Nth of options.periods have names that end in @N.
  */
 #ifndef METER_H
 #define METER_H

@@ -10,11 +10,25 @@ typedef struct Options
 	int64_t etcd;		  /* a port on loopback */
 	const char *standby;  /* where watchers connect, if not to "postgres" */
 
+	/* How to speak etcd's protocol. */
+	int64_t connections; /* clients share so many, if set */
+	int64_t tls;
+	int64_t json;
+	const char *token; /* of a login */
+	int64_t recipe;	   /* lock as etcd's Go client does */
+
+	/* How to speak SQL. */
+	int64_t bytes;	  /* put and get binary values, with the bytes forms */
+	int64_t packed;	  /* write with batches, and read pages as one value */
+	int64_t consumer; /* watch as the consumer that is named as the prefix is */
+	int64_t prefixes; /* watch the prefix among so many, if set */
+
 	int64_t clients;
 	int64_t watchers;
 	double warmup;		  /* seconds that are not measured */
 	int64_t warmup_items; /* and the warm-up lasts at least for so many items */
 	double seconds;		  /* seconds that are measured */
+	int64_t periods;	  /* they are also reported in so many parts, if set */
 	int64_t count;		  /* operations, events or rows, as the workload says */
 
 	const char *prefix;

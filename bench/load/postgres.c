@@ -5,8 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "buffer.h"
-#include "client.h"
+#include "batch.h"
 #include "data.h"
 #include "options.h"
 
@@ -15,6 +14,7 @@
 enum
 {
 	BOOL_OID = 16,
+	BYTEA_OID = 17,
 	INT8_OID = 20,
 	TEXT_OID = 25,
 	TEXT_ARRAY_OID = 1009,
@@ -40,6 +40,9 @@ static const char *const statements[] = {
 	[OP_PUT] = "SELECT etcdwatch.put($1, $2, $3)",
 	[OP_PUT_MANY] = "SELECT etcdwatch.put(k, v) FROM unnest($1, $2) AS pair (k, v)",
 	[OP_PUT_IF] = "SELECT etcdwatch.put_if($1, $2, $3)",
+	[OP_BATCH] = "CALL etcdwatch.batch_bytes($1)",
+	[OP_PACKED_RANGE] = "CALL etcdwatch.batch_bytes($1)",
+	[OP_COMPACT] = "SELECT etcdwatch.compact($1)",
 	[OP_CLEAR] = "SELECT etcdwatch.delete_prefix($1)",
 	[OP_GET] = "SELECT * FROM etcdwatch.get($1, $2)",
 	[OP_RANGE] = ("SELECT * FROM etcdwatch.range($1, $2, from_key => $3,"
@@ -52,6 +55,26 @@ static const char *const statements[] = {
 	[OP_LOCK] = "CALL etcdwatch.lock($1, $2)",
 	[OP_UNLOCK] = "SELECT etcdwatch.unlock($1, $2)",
 };
+
+static const char *
+statement_for(const Request *request)
+{
+	if (request->operation == OP_SQL)
+		return options.statements[request->count];
+	if (request->operation == OP_PUT && options.bytes)
+		return "SELECT etcdwatch.put_bytes($1, $2, $3)";
+	if (request->operation == OP_GET && options.bytes)
+		return "SELECT * FROM etcdwatch.get_bytes($1, $2)";
+	if (request->operation == OP_WATCH && options.prefixes > 0)
+		return "SELECT * FROM etcdwatch.watch(prefixes => $1, after_revision => $2,"
+			   " timeout => '5 s', split => $3, after_key => $4)";
+	if (request->operation == OP_WATCH && options.consumer)
+		return "SELECT * FROM etcdwatch.consumer_next("
+			   "(SELECT $1 FROM etcdwatch.consumer_ack($1, $2, $4)), '5 s')";
+	if (statements[request->operation] == NULL)
+		errx(2, "SQL has no such operation");
+	return statements[request->operation];
+}
 
 typedef struct Connection
 {
@@ -96,7 +119,8 @@ add(Parameters *parameters, Oid type, bool is_null)
 static void
 add_text(Parameters *parameters, const char *text, size_t length)
 {
-	buffer_append(add(parameters, TEXT_OID, text == NULL), text, length);
+	buffer_append(add(parameters, options.bytes ? BYTEA_OID : TEXT_OID, text == NULL),
+				  text, length);
 }
 
 static void
@@ -162,6 +186,22 @@ add_pairs(Parameters *parameters, const Request *request)
 	}
 }
 
+/* The request's own prefix, and others under which nothing is written. */
+static void
+add_prefixes(Parameters *parameters, const Request *request)
+{
+	Buffer *prefixes = add_array(parameters, TEXT_ARRAY_OID, TEXT_OID, options.prefixes);
+
+	for (int i = 0; i < options.prefixes; i++)
+	{
+		Key prefix =
+			i == 0 ? prefix_key(request->prefix) : key_for(i % 2 ? "/a/" : "/z/", i);
+
+		buffer_append_int32(prefixes, prefix.length);
+		buffer_append(prefixes, prefix.text, prefix.length);
+	}
+}
+
 static void
 add_leases(Parameters *parameters, const Request *request)
 {
@@ -205,7 +245,7 @@ bind_key_request(Parameters *parameters, const Request *request, const Buffer *a
 			add_boolean(parameters, options.keys_only);
 			break;
 		case OP_WATCH:
-			add_prefix(parameters, request);
+			(options.prefixes > 0 ? add_prefixes : add_prefix)(parameters, request);
 			add_bigint(parameters, request->revision);
 			add_boolean(parameters, options.split);
 			add_text(parameters, after_key->length > 0 ? after_key->data : NULL,
@@ -222,6 +262,13 @@ bind_request(Parameters *parameters, const Request *request, const Buffer *after
 	parameters->count = 0;
 	switch (request->operation)
 	{
+		case OP_BATCH:
+		case OP_PACKED_RANGE:
+			batch_pack(add(parameters, BYTEA_OID, false), request);
+			break;
+		case OP_COMPACT:
+			add_bigint(parameters, request->revision);
+			break;
 		case OP_GRANT:
 			add_bigint(parameters, request->count);
 			add_bigint_if_set(parameters, request->lease);
@@ -274,10 +321,8 @@ postgres_send(Client *client)
 	bind_request(&parameters, request, &connection->after_key);
 	if (!connection->prepared[id])
 	{
-		PGresult *result =
-			PQprepare(connection->conn, name,
-					  is_sql ? options.statements[request->count] : statements[id],
-					  parameters.count, parameters.types);
+		PGresult *result = PQprepare(connection->conn, name, statement_for(request),
+									 parameters.count, parameters.types);
 
 		check_status(result);
 		PQclear(result);
@@ -345,12 +390,8 @@ read_events(Client *client, const PGresult *result)
 static void
 expect(const Client *client, bool condition)
 {
-	const Request *request = &client->request;
-
 	if (!condition)
-		errx(1, "unexpected result of %s",
-			 request->operation == OP_SQL ? options.statements[request->count]
-										  : statements[request->operation]);
+		errx(1, "unexpected result of %s", statement_for(&client->request));
 }
 
 static void
@@ -365,6 +406,10 @@ read_result(Client *client, PGresult *result)
 			break;
 		case OP_WATCH:
 			read_events(client, result);
+			break;
+		case OP_BATCH:
+		case OP_PACKED_RANGE:
+			batch_unpack(client, PQgetvalue(result, 0, 0), PQgetlength(result, 0, 0));
 			break;
 		case OP_PUT_MANY:
 			expect(client, PQntuples(result) == client->request.count);

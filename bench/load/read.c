@@ -80,7 +80,8 @@ run_page(void)
 void
 scan_prefix(Client *client, int64_t page_size)
 {
-	Request page = {.operation = OP_RANGE, .count = page_size};
+	Request page = {.operation = options.packed ? OP_PACKED_RANGE : OP_RANGE,
+					.count = page_size};
 	int64_t expected = howmany(options.keys, options.stride);
 	int64_t found = 0;
 
@@ -88,6 +89,9 @@ scan_prefix(Client *client, int64_t page_size)
 	do
 	{
 		client_call(client, page);
+		if (options.etcd != 0 && client->result != expected - found)
+			errx(1, "a page counts %" PRId64 " keys instead of %" PRId64, client->result,
+				 expected - found);
 		found += client->rows;
 		page.number = client->last_row.number + options.stride;
 	} while (client->rows == page_size);

@@ -16,6 +16,7 @@
 #define REARM_SECONDS 0.001
 
 static const Client *writer;
+static int64_t issued;
 static int64_t acknowledged;
 static double writing_ends_at;
 
@@ -157,6 +158,7 @@ run_deliver(void)
 static void
 send_watched_put(Client *client)
 {
+	issued++;
 	client_send(client,
 				(Request){.operation = OP_PUT, .number = random_below(options.keys)});
 }
@@ -165,11 +167,14 @@ static void
 watched_put_done(Client *client)
 {
 	acknowledged++;
-	if (now() < writing_ends_at)
+	if (options.count > 0 ? issued < options.count : now() < writing_ends_at)
 		send_watched_put(client);
 }
 
-/* Writers put as fast as they can. The clock stops when every watcher has every event. */
+/*
+ * Writers put as fast as they can, options.count times if that is set. The clock stops
+ * when every watcher has every event.
+ */
 void
 run_fanout(void)
 {

@@ -16,6 +16,8 @@ extern void run_fill(void);
 extern void run_clear(void);
 extern void run_put(void);
 extern void run_cas(void);
+extern void run_update(void);
+extern void run_compact(void);
 extern void run_sql(void);
 
 /* watch.c */

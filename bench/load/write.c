@@ -20,7 +20,8 @@ static int64_t *mod_revisions;
 static void
 write_done(Client *client)
 {
-	bool many = client->request.operation == OP_PUT_MANY;
+	bool many =
+		client->request.operation == OP_PUT_MANY || client->request.operation == OP_BATCH;
 
 	meter_record(client->sent_at, many ? client->request.count : 1);
 	send_next(client);
@@ -48,7 +49,9 @@ batch_numbers(void)
 static void
 send_batch(Client *client, int64_t count)
 {
-	client_send(client, (Request){.operation = options.batch > 1 ? OP_PUT_MANY : OP_PUT,
+	Operation many = options.packed ? OP_BATCH : OP_PUT_MANY;
+
+	client_send(client, (Request){.operation = options.batch > 1 ? many : OP_PUT,
 								  .number = batch_numbers()[0],
 								  .numbers = batch_numbers(),
 								  .count = count});
@@ -82,8 +85,9 @@ run_clear(void)
 }
 
 /*
- * A single put takes any key. A transaction takes one from each of options.batch parts
- * of its client's share: etcd refuses a key twice, and none waits for another's keys.
+ * A single put takes any key, and so does each of a batch. A transaction takes one from
+ * each of options.batch parts of its client's share: etcd refuses a key twice, and none
+ * waits for another's keys.
  */
 static void
 send_put(Client *client)
@@ -92,8 +96,9 @@ send_put(Client *client)
 
 	if (!meter_running())
 		return;
-	if (options.batch == 1)
-		batch_numbers()[0] = random_below(options.keys);
+	if (options.batch == 1 || options.packed)
+		for (int i = 0; i < options.batch; i++)
+			batch_numbers()[i] = random_below(options.keys);
 	else if (part == 0)
 		errx(2, "too few keys for so many clients and such batches");
 	else
@@ -134,14 +139,51 @@ send_cas(Client *client)
 								  .revision = mod_revisions[number]});
 }
 
-/* Learns every revision beforehand and swaps a key at most once, so no read is timed. */
-void
-run_cas(void)
+static void
+learn_revisions(void)
 {
 	mod_revisions = allocate(options.keys, sizeof(int64_t));
 	options.keys_only = true;
 	scan_prefix(clients_open(1, note_mod_revision, NULL), options.keys + 1);
+}
+
+/* Learns every revision beforehand and swaps a key at most once, so no read is timed. */
+void
+run_cas(void)
+{
+	learn_revisions();
 	drive_writers(send_cas);
+}
+
+static void
+send_update(Client *client)
+{
+	int64_t share = options.keys / options.clients;
+	int64_t number = client->index * share + random_below(share);
+
+	if (client->request.operation == OP_UPDATE)
+		mod_revisions[client->request.number] = client->result;
+	if (meter_running())
+		client_send(client, (Request){.operation = OP_UPDATE,
+									  .number = number,
+									  .revision = mod_revisions[number]});
+}
+
+/* Each client swaps keys of its own, and takes the new revision from the answer. */
+void
+run_update(void)
+{
+	if (options.keys < options.clients)
+		errx(2, "too few keys for so many clients");
+	learn_revisions();
+	drive_writers(send_update);
+}
+
+void
+run_compact(void)
+{
+	client_call(clients_open(1, NULL, NULL),
+				(Request){.operation = OP_COMPACT, .revision = options.revision});
 }
 
 static void

@@ -27,7 +27,7 @@ typedef struct GrpcMethod
 
 extern const GrpcMethod etcd_range, etcd_put, etcd_delete_range, etcd_txn, etcd_watch,
 	etcd_lease_grant, etcd_lease_revoke, etcd_lease_keep_alive, etcd_lock, etcd_unlock,
-	etcd_authenticate;
+	etcd_compact;
 
 /* The owner sets the first three, and may use the call again and again. */
 struct GrpcCall

@@ -25,6 +25,5 @@ const GrpcMethod etcd_lock = {"/v3lockpb.Lock/Lock", &v3lockpb__lock_response__d
 							  false};
 const GrpcMethod etcd_unlock = {"/v3lockpb.Lock/Unlock",
 								&v3lockpb__unlock_response__descriptor, false};
-const GrpcMethod etcd_authenticate = {"/etcdserverpb.Auth/Authenticate",
-									  &etcdserverpb__authenticate_response__descriptor,
-									  false};
+const GrpcMethod etcd_compact = {"/etcdserverpb.KV/Compact",
+								 &etcdserverpb__compaction_response__descriptor, false};

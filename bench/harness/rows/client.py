@@ -50,10 +50,10 @@ def command_line(lab: Lab) -> Figures:
         store.puts += int(results["runs"])
         return results
 
-    rounds = lab.beside_etcd(stores, get_all, lab.few_rounds, "etcdctl")
+    rounds = lab.beside_etcd(stores, get_all, lab.few_rounds)
     yield rounds.figure("runs of `etcdwatch get --prefix`", must=5, aim=10)
     for name, turn in ("get", get), ("put", put):
-        rounds = lab.beside_etcd(stores, turn, name="etcdctl")
+        rounds = lab.beside_etcd(stores, turn)
         yield rounds.figure(f"runs of `etcdwatch {name}`", must=2, aim=4)
     for store in stores.values():
         store.audit()

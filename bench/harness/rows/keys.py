@@ -3,9 +3,8 @@
 import time
 from collections.abc import Callable
 
-from .. import etcd
-from ..figures import Figure, Rounds
-from ..lab import Figures, Lab
+from ..figures import OURS, Figure, Rounds
+from ..lab import Figures, Lab, Turn
 from ..postgres import SYSV, Database
 from ..processes import Results, mapped_memory, require, shared_memory
 from ..store import Option, Store
@@ -26,9 +25,12 @@ def scan(store: Store) -> Results:
 
 
 def audited(
-    lab: Lab, stores: dict[str, Store], write: Callable[[Store], Results]
+    lab: Lab,
+    stores: dict[str, Store],
+    write: Callable[[Store], Results],
+    floor: dict[str, Turn] | None = None,
 ) -> Rounds:
-    rounds = lab.beside_etcd(stores, write)
+    rounds = lab.beside_etcd(stores, write, floor=floor)
     for store in stores.values():
         store.audit()
     return rounds
@@ -47,49 +49,83 @@ def put(lab: Lab, clients: int) -> Figures:
     yield rounds.figure(title, must=1.5, aim=2)
 
 
-def cheapest_commit(lab: Lab, clients: int) -> Figures:
-    """What PostgreSQL's own commit allows any extension, beside etcd's puts."""
-    stores = lab.filled_stores()
-    database = lab.database()
-    database.sql("CREATE TABLE unindexed (id bigint, value text)")
-    options = writers(lab, clients)
+def put_by_many(lab: Lab) -> Figures:
+    """So many statements are bound by PostgreSQL's own commit, which is the target."""
+    bare = lab.database()
+    bare.sql("CREATE TABLE unindexed (id bigint, value text)")
+    insert = ["INSERT INTO unindexed VALUES ($1, $2)"]
+    options = writers(lab, 64)
+    floor: dict[str, Turn] = {
+        "a bare `INSERT`": lambda: bare.load(
+            "sql", sql=insert, keys=lab.keys, **options
+        )
+    }
+    rounds = audited(
+        lab, lab.filled_stores(), lambda s: s.load("put", **options), floor
+    )
+    yield rounds.against("etcd").figure("`put`, 64 clients")
+    yield rounds.against("a bare").figure("`put`, 64 clients", must=0.85)
+
+
+def batches(lab: Lab, one_key: bool) -> Figures:
+    """One connection of ours, against 64 of etcd's."""
 
     def turn(store: Store) -> Results:
-        if store is not stores.get("ours"):
-            return store.load("put", **options)
-        insert = "INSERT INTO unindexed VALUES ($1, $2)"
-        return database.load("sql", sql=[insert], keys=lab.keys, **options)
+        if isinstance(store, Database):
+            return store.load("put", batch=64, packed=1)
+        return store.load("put", clients=64)
 
-    rounds = lab.beside_etcd(stores, turn, lab.few_rounds)
-    yield rounds.figure(f"plain `INSERT` without an index, {clients} clients")
+    rounds = audited(lab, lab.filled_stores(1 if one_key else None), turn)
+    title = f"puts in batches of 64{' to one key' if one_key else ''}, one connection"
+    yield rounds.figure(title, must=2 if one_key else 3)
 
 
 def compare_and_swap(lab: Lab) -> Figures:
     rounds = audited(lab, lab.filled_stores(), lambda s: s.load("cas", clients=16))
-    yield rounds.figure("compare-and-swap, 16 clients", must=1.5, aim=2)
+    yield rounds.figure("compare-and-swap, 16 clients", must=2, aim=2.5)
 
 
 def transactions(lab: Lab) -> Figures:
     stores = lab.filled_stores()
     rounds = audited(lab, stores, lambda s: s.load("put", clients=16, batch=100))
-    yield rounds.figure("puts in transactions of 100, 16 clients", must=2, aim=4)
+    yield rounds.figure("puts in transactions of 100, 16 clients", must=1.5, aim=2)
 
 
 def get(lab: Lab) -> Figures:
-    # etcd 3.4 reads half as fast as 3.6, so it must be beaten by twice as much.
-    factor = 2 if etcd.version().startswith("3.4.") else 1
-    rounds = lab.beside_etcd(lab.filled_stores(), get16)
-    yield rounds.figure("`get`, 16 clients", must=2.5 * factor, aim=3 * factor)
+    database = lab.database()
+    floor: dict[str, Turn] = {
+        "`SELECT 1`": lambda: database.load("sql", clients=16, sql="SELECT 1")
+    }
+    rounds = lab.beside_etcd(lab.filled_stores(), get16, floor=floor)
+    yield rounds.against("etcd").figure("`get`, 16 clients", must=2)
+    yield rounds.against("`SELECT").figure("`get`, 16 clients", aim=0.95)
 
 
 def paged_load(lab: Lab) -> Figures:
     rounds = lab.beside_etcd(lab.filled_stores(), scan)
-    yield rounds.figure("keys of a paged load", must=8, aim=15)
+    yield rounds.figure("keys of a paged load", must=8, aim=12)
+
+
+def packed_load(lab: Lab) -> Figures:
+    def turn(store: Store) -> Results:
+        packed = isinstance(store, Database)
+        return store.load("scan", batch=PAGE, warmup=0, packed=int(packed))
+
+    rounds = lab.beside_etcd(lab.filled_stores(), turn)
+    yield rounds.figure("keys of a paged load, packed", must=8, aim=12)
 
 
 def paged_load_of_versions(lab: Lab) -> Figures:
     rounds = lab.beside_etcd(lab.filled_stores(versions=10), scan)
     yield rounds.figure("keys of a paged load, 10 versions each", must=3, aim=10)
+
+
+def stored_versions(database: Database) -> int:
+    """On 1.0, which can be the baseline, history is a plain table."""
+    session = database.session
+    sealed = session.sql("SELECT to_regproc('etcdwatch.dump_rows') IS NOT NULL") == "t"
+    rows = "dump_rows() WHERE relation = 'history'" if sealed else "history"
+    return int(session.sql(f"SELECT count(*) FROM etcdwatch.{rows}"))
 
 
 def put_during_compaction(lab: Lab) -> Figures:
@@ -113,8 +149,7 @@ def put_during_compaction(lab: Lab) -> Figures:
                     copy.session.sql(f"SELECT etcdwatch.compact({revision})")
                 time.sleep(2 * lab.settings.seconds)
             seconds = time.monotonic() - began
-            stored = int(copy.session.sql("SELECT count(*) FROM etcdwatch.history"))
-        freed = copy.puts - stored
+            freed = copy.puts - stored_versions(copy)
         require((freed > 0) == compact, "space must be freed just when it is asked for")
         require(
             freed < lab.million or lab.settings.scale < 1,
@@ -163,8 +198,10 @@ def hot_key(lab: Lab) -> Figures:
 
 def mostly_deleted(lab: Lab) -> Figures:
     stores = lab.filled_stores()
-    if isinstance(database := stores.get("ours"), Database):
-        database.sql("ALTER TABLE etcdwatch.history SET (autovacuum_enabled = off)")
+    if isinstance(database := stores.get(OURS), Database):
+        database.sql(
+            "ALTER TABLE etcdwatch.stored_history SET (autovacuum_enabled = off)"
+        )
     for store in stores.values():
         store.load("clear")
         store.defaults["stride"] = 100

@@ -58,16 +58,19 @@ def renew_many(lab: Lab) -> Figures:
     yield rounds.figure("leases renewed, 1,000 at a time, 4 clients", must=20, aim=40)
 
 
-def hand_over(lab: Lab) -> Figures:
+def contend(lab: Lab, stores: dict[str, Store], **options: int) -> Rounds:
     def turn(store: Store) -> Results:
         # So many draws among 16 leases renew them all.
         store.load("renew", batch=LEASES, seconds=0, warmup=0)
-        return store.load("lock", clients=16)
+        return store.load("lock", clients=16, **options)
 
-    stores = lab.stores()
     for store in stores.values():
         grant(store, 16)
-    rounds = lab.beside_etcd(stores, turn)
+    return lab.beside_etcd(stores, turn)
+
+
+def hand_over(lab: Lab) -> Figures:
+    rounds = contend(lab, lab.stores())
     yield rounds.figure("hand-overs of a lock, 16 contenders", must=2, aim=4)
 
 

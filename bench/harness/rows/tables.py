@@ -118,7 +118,7 @@ def upsert(lab: Lab) -> Figures:
     plain = Upserts(database, ["plain"], lab.keys)
     tracked = Upserts(database, ["tracked"], lab.keys).track()
     rounds = compare_upserts(lab, tracked, "untracked", plain, warmup=lab.long_warmup)
-    yield rounds.figure("tracked upsert, 16 clients", must=0.75, aim=0.9)
+    yield rounds.figure("tracked upsert, 16 clients", must=0.85, aim=0.9)
 
 
 def outbox(lab: Lab) -> Figures:
@@ -253,7 +253,7 @@ def large_transaction(lab: Lab, millions: int) -> Figures:
         lambda: measured(insert_rows("plain", rows, first)),
         rounds=1,
     )
-    yield rounds.figure(f"a commit of {label}", "s")
+    yield rounds.figure(f"a commit of {label}", "s", must=2, aim=1.6)
     yield rounds.figure(f"a commit of {label}, above untracked", "MB backend").excess(
         100 if millions == 1 else None
     )

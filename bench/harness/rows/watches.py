@@ -17,8 +17,10 @@ def fall_behind(lab: Lab, store: Store) -> None:
     store.cursor = store.add_revisions(lab.keys)
 
 
-def catch_up_once(lab: Lab, store: Store) -> Results:
-    return store.load("catchup", revision=store.cursor, count=lab.keys, warmup=0)
+def catch_up_once(lab: Lab, store: Store, **options: int) -> Results:
+    return store.load(
+        "catchup", revision=store.cursor, count=lab.keys, warmup=0, **options
+    )
 
 
 def catch_up(lab: Lab) -> Figures:
