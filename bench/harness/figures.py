@@ -94,7 +94,7 @@ class Figure:
 
 @dataclass(frozen=True)
 class Rounds:
-    """The results of each side's turns. One side is ours; one that did not run has none."""
+    """The results of each side's turns. A side that did not run has none."""
 
     sides: dict[str, list[Results]]
 

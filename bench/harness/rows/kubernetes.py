@@ -77,7 +77,7 @@ class ApiServer:
 
 
 def create_objects(lab: Lab) -> Figures:
-    program = os.environ.get("KUBE_APISERVER")
+    program = os.environ.get("KUBE_APISERVER", "")
     if not program:
         progress("  left out: KUBE_APISERVER is not set")
         return
@@ -95,10 +95,8 @@ def create_objects(lab: Lab) -> Figures:
             create(lab.settings.seconds)
             began, cpu = time.monotonic(), store.cpu_seconds()
             created = create(4 * lab.settings.seconds)
-            return {
-                "rate": created / (time.monotonic() - began),
-                "cpu_each": (store.cpu_seconds() - cpu) / created,
-            }
+            seconds, cpu = time.monotonic() - began, store.cpu_seconds() - cpu
+        return {"rate": created / seconds, "cpu_each": cpu / created}
 
     rounds = lab.beside_etcd(lab.stores(gateway=True), turn, lab.few_rounds)
     yield rounds.figure("gateway: objects created by kube-apiserver", must=1)
