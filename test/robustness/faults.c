@@ -34,7 +34,7 @@ enum Victim
 typedef struct Point
 {
 	const char *name;
-	const char *role; /* of the clients that reach it, if only one may be hit */
+	const char *role; /* of the processes that reach it, if only one may be hit */
 	enum Victim victim;
 	bool committed; /* too late for an error */
 } Point;
@@ -71,6 +71,8 @@ static const Point points[] = {
 	{"commit-numbered", NULL, WORKER, false},
 	{"commit-visible", NULL, WORKER, true},
 	{"commit-published", NULL, WORKER, true},
+	{"commit-numbered", "etcdwatch reaper", WORKER, false},
+	{"commit-visible", "etcdwatch reaper", WORKER, true},
 };
 
 /* Retention is off, as a jump of the clock would compact what the auditor has not read.
@@ -157,14 +159,14 @@ faults_start_servers(int64_t seed, int64_t gateways)
 	open_stage();
 }
 
-/* A client of the role, or the worker if that is NULL; 0 if there is none now. */
+/* A process of the role, or the worker if that is NULL; 0 if there is none now. */
 static int64_t
 pick_process(const char *role)
 {
 	return node_query(primary,
-					  "SELECT pid FROM pg_stat_activity WHERE %s = '%s' "
+					  "SELECT pid FROM pg_stat_activity "
+					  "WHERE '%s' IN (application_name, backend_type) "
 					  "ORDER BY hashint4(pid # %" PRId64 ") LIMIT 1",
-					  role ? "application_name" : "backend_type",
 					  role ? role : "etcdwatch worker",
 					  random_between(&chance, 0, 65535));
 }
@@ -473,7 +475,10 @@ faults_inject_next(void)
 	fault->count += struck;
 	printf("era %" PRId64 ": %s", era, fault->name);
 	if (point)
-		printf(" (%s at %s)", point->victim == WORKER ? "worker" : "backend",
+		printf(" (%s at %s)",
+			   point->role				 ? point->role
+			   : point->victim == WORKER ? "worker"
+										 : "backend",
 			   point->name);
 	printf("%s\n", struck ? "" : ", not reached");
 	node_read_log(primary);
