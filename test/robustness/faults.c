@@ -43,8 +43,8 @@ typedef struct Fault
 {
 	const char *name;
 	bool (*inject)(const Point *point);				 /* says whether it struck */
-	int victims;									 /* which points it takes, if any */
 	bool (*hardship)(Node *primary, Random *chance); /* in place of "inject" */
+	int victims;									 /* which points it takes, if any */
 	bool left_out;
 	int64_t count;
 } Fault;
@@ -66,6 +66,7 @@ static const Point points[] = {
 	{"watch-sleep", NULL, BACKEND, false},
 	{"lock-sleep", NULL, BACKEND, false},
 	{"expiry-claimed", NULL, WORKER, false},
+	{"reaper-attempt", "etcdwatch reaper", WORKER, false},
 	{"reclaim-batch", NULL, WORKER, false},
 	{"commit-resolved", NULL, WORKER, false},
 	{"commit-numbered", NULL, WORKER, false},

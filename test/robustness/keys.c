@@ -134,7 +134,8 @@ key_number(PackedBytes key)
 static bool
 skip(PackedBytes *bytes, PackedBytes prefix)
 {
-	if (bytes->length < prefix.length || memcmp(bytes->data, prefix.data, prefix.length))
+	if (bytes->length < prefix.length ||
+		memcmp(bytes->data, prefix.data, prefix.length) != 0)
 		return false;
 	bytes->data += prefix.length;
 	bytes->length -= prefix.length;

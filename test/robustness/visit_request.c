@@ -22,6 +22,12 @@ typedef struct Encoder
 } Encoder;
 
 static void *
+new_array(Encoder *encoder, size_t count)
+{
+	return obstack_alloc(&encoder->memory, (count + 1) * sizeof(void *));
+}
+
+static void *
 new_message(Encoder *encoder, const ProtobufCMessageDescriptor *type)
 {
 	void *message = obstack_alloc(&encoder->memory, type->sizeof_message);
@@ -75,7 +81,7 @@ static void
 encode_branch(Encoder *encoder, size_t *count, Etcdserverpb__RequestOp ***steps)
 {
 	*count = encoder->next++->count;
-	*steps = obstack_alloc(&encoder->memory, *count * sizeof(void *));
+	*steps = new_array(encoder, *count);
 	for (size_t i = 0; i < *count; i++)
 		(*steps)[i] = encode_step(encoder);
 }
@@ -87,7 +93,7 @@ encode_txn(Encoder *encoder)
 		new_message(encoder, &etcdserverpb__txn_request__descriptor);
 
 	txn->n_compare = encoder->next++->count;
-	txn->compare = obstack_alloc(&encoder->memory, txn->n_compare * sizeof(void *));
+	txn->compare = new_array(encoder, txn->n_compare);
 	for (size_t i = 0; i < txn->n_compare; i++)
 		txn->compare[i] = encode_compare(encoder);
 	encode_branch(encoder, &txn->n_success, &txn->success);
