@@ -3,7 +3,7 @@
 # scripts/with-postgres provides.
 PG_CONFIG ?= pg_config
 
-all: robustness
+all: robustness robustness.so
 
 include ../grpc/grpc.mk
 
@@ -18,15 +18,19 @@ vpath %.c $(GRPC) ../../src/packed
 robustness: $(OBJS) $(GRPC_MESSAGES)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -L$(LIBPQ_DIR) -Wl,-rpath,$(LIBPQ_DIR) -lpq $(GRPC_LIBS)
 
+# The servers load it, so it gets none of the flags of a sanitized build.
+robustness.so: preload/waits.c
+	$(CC) -O2 -Wall -Wextra -shared -fPIC -o $@ $< -ldl
+
 $(OBJS): $(wildcard *.h $(GRPC)/*.h ../../src/packed/*.h) $(GRPC_MESSAGES)
 
-soak: robustness
+soak: all
 	./robustness run --operations 1000000 --faults 200 $(SOAK_OPTIONS)
 
 churn: robustness
 	./robustness churn $(SOAK_OPTIONS)
 
 clean:
-	rm -f robustness $(OBJS)
+	rm -f robustness robustness.so $(OBJS)
 
 .PHONY: all soak churn clean

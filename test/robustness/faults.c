@@ -87,6 +87,7 @@ static const char settings[] = "etcdwatch.retention = 0\n"
 							   "deadlock_timeout = 200ms\n"
 							   "autovacuum_naptime = 1s\n";
 
+static int64_t began;
 static Random chance;
 static Node *primary;
 static Node *standby;
@@ -149,6 +150,7 @@ add_standby(void)
 void
 faults_start_servers(int64_t seed, int64_t gateways)
 {
+	began = now();
 	chance = random_stream(seed, 0);
 	hardships_prepare_clock();
 	primary = node_create(settings);
@@ -474,7 +476,8 @@ faults_inject_next(void)
 		fault->inject ? fault->inject(point) : fault->hardship(primary, &chance);
 
 	fault->count += struck;
-	printf("era %" PRId64 ": %s", era, fault->name);
+	printf("%4" PRId64 " s, era %" PRId64 ": %s", (now() - began) / SECOND, era,
+		   fault->name);
 	if (point)
 		printf(" (%s at %s)",
 			   point->role				 ? point->role

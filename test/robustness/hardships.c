@@ -10,6 +10,7 @@
 #include "hardships.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -23,7 +24,7 @@
 #define LONGEST_SHORTAGE (1500 * MILLISECOND)
 
 /* libfaketime reads its file again after a second, which it counts in whole seconds. */
-#define CLOCK_TIMEOUT (3 * SECOND)
+#define CLOCK_REREAD (2 * SECOND)
 #define HOUR INT64_C(3600)
 #define YEAR (HOUR * 24 * 365)
 
@@ -167,11 +168,18 @@ set_clock(int64_t seconds_ahead)
 void
 hardships_prepare_clock(void)
 {
+	char program[PATH_MAX];
+	char libraries[2 * PATH_MAX];
+
 	snprintf(clock_file, sizeof(clock_file), "%s/clock", cluster_folder());
 	set_clock(0);
 	if (SANITIZED)
 		return;
-	setenv("LD_PRELOAD", "/usr/$LIB/faketime/libfaketime.so.1", 1);
+	if (realpath("/proc/self/exe", program) == NULL)
+		die("could not find this program: %s", strerror(errno));
+	snprintf(libraries, sizeof(libraries), "%s.so /usr/$LIB/faketime/libfaketime.so.1",
+			 program);
+	setenv("LD_PRELOAD", libraries, 1);
 	setenv("FAKETIME_TIMESTAMP_FILE", clock_file, 1);
 	setenv("FAKETIME_CACHE_DURATION", "1", 1);
 	setenv("FAKETIME_DONT_FAKE_MONOTONIC", "1", 1);
@@ -184,17 +192,18 @@ hardship_clock_jump(Node *node, Random *chance)
 {
 	static const int64_t offsets[] = {0, YEAR, -HOUR, HOUR, -YEAR};
 	static size_t current;
-	int64_t deadline = now() + CLOCK_TIMEOUT;
 	int64_t error;
 
 	current += random_between(chance, 1, lengthof(offsets) - 1);
 	current %= lengthof(offsets);
 	set_clock(offsets[current]);
-	do
-	{
-		pause_for(20 * MILLISECOND);
-		error = node_query(node, "SELECT extract(epoch FROM now())::bigint") -
-				time(NULL) - offsets[current];
-	} while (llabs(error) > HOUR / 2 && now() < deadline);
+	pause_for(CLOCK_REREAD);
+	error = node_query(node, "SELECT extract(epoch FROM now())::bigint") - time(NULL) -
+			offsets[current];
+
+	/* PostgreSQL puts off its search for a deadlock by as much as the clock went back. */
+	node_query(node,
+			   "SELECT count(pg_cancel_backend(pid)) FROM pg_stat_activity "
+			   "WHERE wait_event_type = 'Lock' AND backend_type = 'client backend'");
 	return llabs(error) <= HOUR / 2;
 }
