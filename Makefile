@@ -95,13 +95,14 @@ soak churn:
 	@scripts/install-packages soak
 	+@scripts/with-postgres make -s -C test/robustness $@
 
-BENCH_SETTINGS = $(foreach name,ROWS SECONDS ROUNDS SCALE SIDE ETCD, \
-	$(if $($(name)),$(name)='$($(name))'))
+BENCH_SETTINGS = $(foreach name,ROWS SECONDS ROUNDS SCALE MINUTES SIDE ETCD \
+	KUBE_APISERVER BASELINE PUBLISH,$(if $($(name)),$(name)='$($(name))'))
+BENCHES = bench bench-gateway bench-wide bench-features bench-steady
 
-bench bench-wide:
+$(BENCHES):
 	@scripts/install-packages bench
 	+@$(MAKE) --silent bench-programs
-	+@scripts/with-postgres make -s -C bench $(if $(@:bench=),wide,run) $(BENCH_SETTINGS)
+	+@scripts/with-postgres make -s -C bench $(patsubst bench-%,%,$(@:bench=main)) $(BENCH_SETTINGS)
 
 lint:
 	@scripts/install-packages lint
@@ -127,4 +128,4 @@ test-packages: deb
 
 .PHONY: FORCE client test-programs bench-programs install-client uninstall-client \
 	clean-subdirs demo play test test-all test-sanitize installcheck soak churn \
-	bench bench-wide lint dist deb test-packages
+	$(BENCHES) lint dist deb test-packages
