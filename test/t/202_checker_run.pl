@@ -22,7 +22,7 @@ sub robustness
 	return ($? >> 8, $output);
 }
 
-my ($status, $output) = robustness(qw(run --seed 1 --operations 15000 --faults 10));
+my ($status, $output) = robustness(qw(run --seed 1 --operations 15000 --faults 10 --gateways 0));
 is($status, 0, 'no guarantee is broken under ten faults') or diag($output);
 
 my %cases = $output =~ /^(\S+) +ok +(\d+) cases/mg;
