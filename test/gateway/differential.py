@@ -77,6 +77,11 @@ class Requests:
             )
         return request
 
+    def nested_range(self):
+        """Within a Txn, etcd takes a negative revision for a compacted one."""
+        request = self.range()
+        return {**request, "revision": max(request.get("revision", 0), 0)}
+
     def put(self):
         request = {
             "key": self.key(),
@@ -109,7 +114,7 @@ class Requests:
         kinds = {"range": 4, "put": 4, "delete_range": 1.5, "txn": depth < 2, "": 0.03}
         kind = self.random.choices(list(kinds), list(kinds.values()))[0]
         makers = {
-            "range": self.range,
+            "range": self.nested_range,
             "put": self.put,
             "delete_range": self.delete,
             "txn": lambda: self.any_txn(depth + 1),
@@ -132,16 +137,19 @@ class Requests:
             if not any(map(confuses_etcd, (txn["success"], txn["failure"]))):
                 return txn
 
-    def watch(self):
-        return {
+    def watch(self, watchers):
+        request = {
             **(EVERYTHING if self.chance(0.3) else self.span()),
             **self.flags(0.5, "prev_kv"),
-            **self.some(
-                0.5, start_revision=lambda: min(abs(self.revision()), self.head)
-            ),
             **self.some(0.3, filters=lambda: [self.random.randrange(2)]),
-            **self.some(0.3, watch_id=lambda: self.random.randrange(6)),
         }
+        if self.chance(0.5):
+            return {**request, "start_revision": min(abs(self.revision()), self.head)}
+
+        # etcd keeps the id of a compacted watcher in use, so those are left alone.
+        id = self.choice([0, self.random.randrange(6)])
+        is_safe = "start_revision" not in watchers.get(id, {})
+        return {**request, "watch_id": id if is_safe else 0}
 
     def recipe(self):
         """Each lease has names of its own, so that nobody waits."""
@@ -188,12 +196,12 @@ class Requests:
         return self.random.choices(makers, weights)[0]()
 
 
-def writes_in(operations, depth=0):
+def leaves(operations, depth=0):
     for operation in operations:
         for kind, request in operation.items():
             if kind == "request_txn":
-                yield from writes_in(request["success"] + request["failure"], depth + 1)
-            elif kind != "request_range":
+                yield from leaves(request["success"] + request["failure"], depth + 1)
+            else:
                 yield kind, request, depth
 
 
@@ -204,9 +212,9 @@ def contains(span, key):
 
 def confuses_etcd(operations):
     """etcd's check for duplicates misjudges open, empty and nested deletes."""
-    writes = list(writes_in(operations))
-    puts = [request["key"] for kind, request, _ in writes if kind == "request_put"]
-    for kind, request, depth in writes:
+    steps = list(leaves(operations))
+    puts = [request["key"] for kind, request, _ in steps if kind == "request_put"]
+    for kind, request, depth in steps:
         if kind == "request_delete_range" and puts:
             end = request.get("range_end")
             if end is not None and end <= request["key"] or end == b"\0":
@@ -214,6 +222,24 @@ def confuses_etcd(operations):
             if depth > 0 and any(contains(request, key) for key in puts):
                 return True
     return False
+
+
+def possible_faults(txn):
+    """Which of several faults a Txn reports depends on etcd's version."""
+    faults = set()
+    for kind, request, _ in leaves(txn["success"] + txn.get("failure", [])):
+        if request.get("lease"):
+            faults.add("requested lease not found")
+        if "ignore_value" in request or "ignore_lease" in request:
+            faults.add("key not found")
+        if request.get("revision"):
+            how = (
+                "is a future revision"
+                if request["revision"] == FUTURE
+                else "has been compacted"
+            )
+            faults.add("mvcc: required revision " + how)
+    return {"etcdserver: " + fault for fault in faults}
 
 
 def rename(value, names):
@@ -323,6 +349,9 @@ class Comparison:
 
     def agree(self, what, act):
         expected, got = map(act, self.sides)
+        if what[0] == "KV.Txn" and "error" in got and "error" in expected:
+            if {got["error"][1], expected["error"][1]} <= possible_faults(what[1]):
+                got = expected
         assert got == expected, "\n".join(
             f"{label}: {value!r}".replace("long" * 1000, "long").replace(
                 "bG9uZ2xvbmdsb25n", ""
@@ -346,8 +375,10 @@ class Comparison:
             side.begin_watching()
         for _ in range(100):
             if self.requests.chance(0.08):
-                request = self.requests.watch()
-                created = self.agree(request, lambda side: side.create(request))
+                request = self.requests.watch(watchers)
+                created = self.agree(
+                    ("Watch", request), lambda side: side.create(request)
+                )
                 if not created.get("canceled"):
                     watchers[int(created.get("watch_id", 0))] = request
             name, request = self.requests.next()
@@ -368,7 +399,9 @@ class Comparison:
         self.call("KV.DeleteRange", EVERYTHING)
         for id, request in watchers.items():
             last = self.requests.head - (request.get("filters") == [1])
-            events, ending = self.agree(request, lambda side: side.history(id, last))
+            events, ending = self.agree(
+                ("Watch", request), lambda side: side.history(id, last)
+            )
             self.seen["events"] += len(events)
             self.seen["compacted watchers"] += ending is not None
         for side in self.sides:

@@ -43,7 +43,8 @@ def test_keys():
     client.put("/k/a", "1")
     client.put("/k/b", b"\0\xff")
     same([value for value, _ in client.get_prefix("/k/")], [b"1", b"\0\xff"])
-    same([m.key for _, m in client.get_all(sort_order="descend")], [b"/k/b", b"/k/a"])
+    descending = client.get_prefix("/k/", sort_order="descend")
+    same([metadata.key for _, metadata in descending], [b"/k/b", b"/k/a"])
     same(
         (client.replace("/k/a", "1", "2"), client.replace("/k/a", "1", "3")),
         (True, False),
