@@ -88,6 +88,15 @@ test-sanitize:
 	+@$(MAKE) --no-print-directory test \
 		COPT='-fsanitize=address,undefined -fno-sanitize-recover=all -g $(COPT)'
 
+test-clients:
+	@scripts/install-packages clients
+	@rm -rf tmp_check
+	+@scripts/test-clients $(TESTS)
+
+fuzz:
+	+@FUZZ_SECONDS=$(or $(SECONDS),60) FUZZ_SEED=$(or $(SEED),$$$$) TEST_TIMEOUT=0 \
+		$(MAKE) --no-print-directory test-sanitize TESTS=356_gateway_fuzz
+
 installcheck:
 	@PATH='$(bindir)':"$$PATH" scripts/run-tests -i -s '$(SUITES)' $(TESTS)
 
@@ -127,5 +136,5 @@ test-packages: deb
 	+@scripts/test-packages
 
 .PHONY: FORCE client test-programs bench-programs install-client uninstall-client \
-	clean-subdirs demo play test test-all test-sanitize installcheck soak churn \
+	clean-subdirs demo play test test-all test-sanitize test-clients fuzz installcheck soak churn \
 	$(BENCHES) lint dist deb test-packages
