@@ -64,7 +64,7 @@ sub await_ready
 
 sub start_controllers
 {
-	my ($self) = @_;
+	my ($self, @options) = @_;
 	my $file = "$self->{folder}/kubeconfig";
 	my $cluster =
 	  { server => $self->url, 'certificate-authority' => "$self->{folder}/apiserver.crt" };
@@ -88,7 +88,8 @@ sub start_controllers
 		'--secure-port=0',
 		'--leader-elect-lease-duration=120s',
 		'--leader-elect-renew-deadline=100s',
-		'--controllers=deployment,replicaset,serviceaccount,garbagecollector'
+		'--controllers=deployment,replicaset,serviceaccount,garbagecollector',
+		@options
 	);
 	return $self;
 }

@@ -73,7 +73,8 @@ ok(etcdwatch(qw(get --prefix /registry/)) eq export($old), 'the two print the sa
 my $gateway = start_gateway($node, dbname => $database);
 is_deeply(contents(export($gateway->url, qw(-w json))), contents($export), 'the leases are kept');
 
-$cluster->start($gateway->url)->start_controllers;
+# Their predecessors' leadership moved too, and these would wait for it to run out.
+$cluster->start($gateway->url)->start_controllers('--leader-elect=false');
 cmp_ok(scalar @$before, '>=', 12, 'there were objects');
 is_deeply(objects(), $before, 'and all are there afterwards');
 like(output_of($cluster->curl("$core/secrets?watch=1&resourceVersion=$old_version")),
