@@ -24,12 +24,19 @@ SELECT is_empty('SELECT * FROM verify()', 'which can be revoked');
 
 SELECT count(grant_prefix('regress_grants_web', '/t/' || n || repeat('x', 1900) || '/', 'read'))
 FROM generate_series(1, 2000) n \gset
+SELECT format('CREATE TABLE wide (k int PRIMARY KEY, %s)', string_agg(repeat('c', 59) || n || ' int', ', '))
+FROM generate_series(1, 300) n \gexec
+\o /dev/null
+SELECT track('wide');
+SELECT format('SELECT FROM track(''wide'', exclude_columns => %L)', ARRAY[repeat('c', 59) || n])
+FROM generate_series(1, 60) n \gexec
+\o
 SELECT grant_prefix('regress_grants_group', '/shared/', 'read');
 
 SET ROLE regress_grants_bystander;
 SELECT raises($$SELECT get('/shared/a')$$, '42501');
 RESET ROLE;
-SELECT cmp_ok(sum(total_bytes), '<', 1e6, 'a backend does not hold the grants of other roles')
+SELECT cmp_ok(sum(total_bytes), '<', 1e6, 'a backend holds neither the grants of other roles nor the past columns of their tables')
 FROM pg_backend_memory_contexts WHERE name LIKE 'etcdwatch%';
 
 GRANT regress_grants_group TO regress_grants_bystander;

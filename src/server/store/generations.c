@@ -60,8 +60,9 @@ row_narrow_roles(Row *row, StoreScan *scan, int column, List *roles)
 				  list_difference_oid(roles, list_difference_oid(roles, before)));
 }
 
+/* All but the columns and their readers. */
 static Generation *
-read_generation(StoreScan *scan)
+read_outline(StoreScan *scan)
 {
 	Generation *generation = palloc0(sizeof(Generation));
 
@@ -69,12 +70,56 @@ read_generation(StoreScan *scan)
 	generation->began = scan_int(scan, GENERATION_BEGAN);
 	generation->ended = NEVER;
 	generation->relid = scan_oid(scan, GENERATION_TABLE);
+	return generation;
+}
+
+static void
+read_details(StoreScan *scan, Generation *generation)
+{
 	generation->columns = scan_names(scan, GENERATION_COLUMNS);
 	generation->restricted = !scan_is_null(scan, GENERATION_SELECTORS);
 	if (generation->restricted)
 		generation->readers = (ColumnReaders){scan_roles(scan, GENERATION_SELECTORS),
 											  scan_roles(scan, GENERATION_GRANTEES)};
+	generation->has_details = true;
+}
+
+static Generation *
+read_generation(StoreScan *scan)
+{
+	Generation *generation = read_outline(scan);
+
+	read_details(scan, generation);
 	return generation;
+}
+
+static bool
+begin_at(StoreScan *scan, const Generation *generation)
+{
+	scan_begin(scan, GENERATIONS_BY_PREFIX, AccessShareLock, NULL);
+	scan_where(scan, 0, BTEqualStrategyNumber, PointerGetDatum(generation->at.prefix));
+	scan_where_int(scan, 1, BTEqualStrategyNumber, generation->began);
+	return scan_next(scan);
+}
+
+/* Complete a cached generation.  One that has been compacted is closed to all. */
+void
+generation_load_details(Generation *generation)
+{
+	StoreScan scan;
+
+	if (generation->has_details)
+		return;
+	if (begin_at(&scan, generation))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(generation));
+
+		read_details(&scan, generation);
+		MemoryContextSwitchTo(caller);
+	}
+	else
+		generation->restricted = true;
+	scan_end(&scan);
 }
 
 static List *
@@ -87,7 +132,7 @@ load(void)
 	scan_begin(&scan, GENERATIONS_BY_PREFIX, AccessShareLock, NULL);
 	while (scan_next(&scan))
 	{
-		Generation *next = read_generation(&scan);
+		Generation *next = read_outline(&scan);
 		Generation *last = generations ? llast(generations) : NULL;
 
 		if (last && last->ended == NEVER &&
@@ -119,6 +164,9 @@ newer_is_stored(void)
  * All generations, by prefix and then age.  They cover whatever head the caller
  * has read: on a primary the head moves only after the invalidation is sent.
  * Replay shows a commit a moment before that, so a standby has to look.
+ *
+ * Any owner can make many, with long lists of columns.  So these are left out
+ * until a request needs them.
  */
 List *
 generations_cached(void)
@@ -290,10 +338,7 @@ generation_callers_readers(const Generation *generation)
 	ListCell *prefix;
 	StoreScan scan;
 
-	scan_begin(&scan, GENERATIONS_BY_PREFIX, AccessShareLock, NULL);
-	scan_where(&scan, 0, BTEqualStrategyNumber, PointerGetDatum(generation->at.prefix));
-	scan_where_int(&scan, 1, BTEqualStrategyNumber, generation->began);
-	if (scan_next(&scan) && !scan_is_null(&scan, GENERATION_READERS))
+	if (begin_at(&scan, generation) && !scan_is_null(&scan, GENERATION_READERS))
 	{
 		roles = scan_roles(&scan, GENERATION_READERS);
 		prefixes = scan_names(&scan, GENERATION_READER_PREFIXES);

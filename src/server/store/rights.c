@@ -159,6 +159,7 @@ may_read_all_of(Generation *generation)
 {
 	if (generation->judged_in == request)
 		return generation->readable;
+	generation_load_details(generation);
 	if (OidIsValid(generation->relid))
 		generation->readable = may_select(generation->relid, generation->columns) &&
 							   role_saw_dropped_columns(GetUserId(), generation,

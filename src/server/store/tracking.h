@@ -59,8 +59,9 @@ typedef struct Generation
 	Prefixed at;
 	int64 began;
 	int64 ended;
-	Oid relid;	   /* invalid once the table is dropped */
-	List *columns; /* those that still exist */
+	Oid relid;		  /* invalid once the table is dropped */
+	bool has_details; /* are the next three filled in? */
+	List *columns;	  /* those that still exist */
 	bool restricted;
 	ColumnReaders readers; /* if restricted: of all its dropped columns */
 	uint64 judged_in;	   /* for rights.c */
@@ -69,6 +70,7 @@ typedef struct Generation
 } Generation;
 
 extern List *generations_cached(void);
+extern void generation_load_details(Generation *generation);
 extern Generation *generation_newest(text *prefix);
 extern bool generation_is_current(text *prefix, const TrackedTable *table);
 extern void generation_begin(text *prefix, const TrackedTable *table, int64 revision);
