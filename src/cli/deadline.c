@@ -21,7 +21,7 @@ static void
 give_up(int signal_number)
 {
 	static const char message[] =
-		"etcdwatch: no answer in time; a write may have committed all the same\n";
+		"etcdwatch: no answer in time; if this was a write, it may have committed\n";
 
 	(void) signal_number;
 	if (!is_cancelling)

@@ -5,6 +5,11 @@
 #include "events.h"
 #include "page.h"
 
+/* One row, once the consumer $1 is gone. */
+#define AFTER_DROP                                                                       \
+	" FROM (SELECT pg_catalog.count(etcdwatch.consumer_drop(name))"                      \
+	" FROM etcdwatch.consumers WHERE name = $1) AS old (dropped)"
+
 enum Column
 {
 	COLUMN_KEY,
@@ -113,12 +118,17 @@ ew_statement_find_consumer(Statement *statement, const char *name,
 }
 
 void
+ew_statement_withdraw(Statement *statement, const char *name)
+{
+	statement->sql = "SELECT etcdwatch.revision(), dropped" AFTER_DROP;
+	ew_bind_text(statement, name);
+}
+
+void
 ew_statement_enlist(Statement *statement, const char *name, const Selection *selection,
 					int64_t after_revision)
 {
-	statement->sql = "SELECT dropped, etcdwatch.consumer_create($1, $2, $3)"
-					 " FROM (SELECT pg_catalog.count(etcdwatch.consumer_drop(name))"
-					 " FROM etcdwatch.consumers WHERE name = $1) AS old (dropped)";
+	statement->sql = "SELECT etcdwatch.consumer_create($1, $2, $3), dropped" AFTER_DROP;
 	ew_bind_text(statement, name);
 	ew_bind_packed(statement, &selection->prefixes);
 	ew_bind_number(statement, after_revision);

@@ -28,6 +28,9 @@ extern bool ew_read_more(const PGresult *batch, int row);
 extern void ew_statement_find_consumer(Statement *statement, const char *name,
 									   const Selection *selection);
 
+/* Drops the consumer if there is one, and gives the revision to load at. */
+extern void ew_statement_withdraw(Statement *statement, const char *name);
+
 /* Replaces any consumer of that name, so it can be sent twice. */
 extern void ew_statement_enlist(Statement *statement, const char *name,
 								const Selection *selection, int64_t after_revision);

@@ -10,8 +10,9 @@
  * The next request goes out before a reply is handed to the callbacks, so that the server
  * and the application work at the same time.
  *
- * A named consumer has a third place, on the server, which follows the cursor.  It comes
- * into being only after the first load, so one that exists never needs that load again.
+ * A named consumer has a third place, on the server, which follows the cursor.  It is
+ * dropped before each load and created after it, so one that exists has no load half
+ *done.
  */
 #include <inttypes.h>
 #include <stdlib.h>
@@ -262,6 +263,8 @@ request(etcdwatch_mirror *mirror)
 		statement.sql = "LISTEN etcdwatch";
 	else if (mirror->phase == PHASE_FINDING)
 		ew_statement_find_consumer(&statement, mirror->consumer, selection);
+	else if (mirror->phase == PHASE_CHOOSING && mirror->consumer != NULL)
+		ew_statement_withdraw(&statement, mirror->consumer);
 	else if (mirror->phase == PHASE_CHOOSING)
 		ew_statement_revision(&statement);
 	else if (mirror->phase == PHASE_LOADING)

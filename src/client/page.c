@@ -3,11 +3,14 @@
  *	  One page of a load: the statement that asks for it, and the keys that come back.
  *
  * Text comes as rows, which the server checks and converts.  Bytes come packed into one
- * value, which spares both sides the work for each row, and range by range.
+ * value, range by range, with the revision and with word of whether more will follow.
  */
 #include "page.h"
 #include "error.h"
 #include "span.h"
+
+/* The server copies a packed page several times, and keeps only 8 MB of free heap. */
+#define PACKED_PAGE_BYTES (PAGE_BYTES / 2)
 
 enum Column
 {
@@ -30,7 +33,7 @@ ask_packed(Statement *statement, const PageRequest *request, Packer *scratch)
 		.flags = request->keys_only ? PACKED_KEYS_ONLY : 0,
 		.revision = after->revision,
 		.max_rows = request->max_rows,
-		.max_bytes = PAGE_BYTES,
+		.max_bytes = PACKED_PAGE_BYTES,
 	};
 
 	if (selection->exact)

@@ -86,6 +86,28 @@ TEST(consumer, repeats_only_the_revision_that_failed)
 	sql("SELECT consumer_drop('three')");
 }
 
+TEST(consumer, loads_again_if_it_was_lost)
+{
+	etcdwatch_mirror *mirror;
+	int64_t revision;
+
+	sql("SELECT consumer_create('lost', '{/t/,/u/}')");
+	change("a=1 b=1");
+	revision = change("a");
+	sql("ALTER SYSTEM SET etcdwatch.max_hold = '1s'");
+	sql("SELECT pg_reload_conf(), compact(revision())");
+	await_sql("lost FROM consumers");
+	sql("ALTER SYSTEM RESET etcdwatch.max_hold");
+	sql("SELECT pg_reload_conf()");
+
+	mirror = start_consumer("lost", "/t/");
+	STEP_UNTIL(mirror, mirror, noted("["));
+	CHECK_TEXT(sql("SELECT count(*) FROM consumers"), "0");
+	CHECK_TEXT(catch_up_and_leave(mirror, "lost", revision), "[ b=1 ]");
+	CHECK_TEXT(sql("SELECT lost FROM consumers"), "f");
+	sql("SELECT consumer_drop('lost')");
+}
+
 TEST(consumer, leaves_one_with_other_prefixes_alone)
 {
 	etcdwatch_mirror *mirror = start_consumer("four", "/t/a");
