@@ -78,8 +78,11 @@ $db->query(
 	  CREATE TYPE holder AS (v text COLLATE pg_temp.fleeting);
 	  CREATE TYPE span AS RANGE (subtype = text, collation = pg_temp.fleeting)}
 );
-for my $column ('text COLLATE pg_temp.fleeting',
-	'collated[]', 'holder', 'span', 'int GENERATED ALWAYS AS (pg_temp.same(id)) STORED')
+for my $column (
+	'text COLLATE pg_temp.fleeting', 'collated[]',
+	'holder', 'span',
+	'int GENERATED ALWAYS AS (pg_temp.same(id)) STORED'
+  )
 {
 	is(
 		$db->outcome(
@@ -136,7 +139,9 @@ $node->safe_psql(
 );
 $node->append_conf('postgresql.conf', q{shared_preload_libraries = 'etcdwatch'});
 $node->restart;
-is(session($node)->query('SELECT * FROM verify()'), <<'END' =~ s/\n\z//r, 'it lists DDL that went unseen');
+is(
+	session($node)->query('SELECT * FROM verify()'),
+	<<'END' =~ s/\n\z//r, 'it lists DDL that went unseen');
 /live/|the key is not unique and not null
 /public/hyper/|relation "hyper" has inheritance children, among which no key is unique
 /public/t/|column "v" does not exist

@@ -18,8 +18,7 @@ sub create_table
 	my ($partitioned) = @_;
 
 	$db->query(
-		'DROP TABLE IF EXISTS t; CREATE TABLE t (id int PRIMARY KEY, a int, b int)'
-		  . (
+		'DROP TABLE IF EXISTS t; CREATE TABLE t (id int PRIMARY KEY, a int, b int)' . (
 			$partitioned
 			? q{PARTITION BY RANGE (id);
 				CREATE TABLE low PARTITION OF t FOR VALUES FROM (MINVALUE) TO (5000);
@@ -76,7 +75,8 @@ sub at_once_ok
 # A migration
 
 create_table(1);
-$db->query(q{SELECT track('t', '/t/'); CREATE ROLE narrow; CREATE ROLE wide; GRANT SELECT ON t TO wide});
+$db->query(
+	q{SELECT track('t', '/t/'); CREATE ROLE narrow; CREATE ROLE wide; GRANT SELECT ON t TO wide});
 my $follower = follower(session($node, 'postgres', options => '-c role=wide'), '/t/', $ROWS);
 
 hold_worker();
@@ -96,7 +96,8 @@ $db->query(q{SELECT inject.attach('backlog-portion', 'wait')});
 release_worker();
 $db->await(q{SELECT count(*) = 1 FROM inject.waiting('backlog-portion')});
 $db->query(q{SELECT put('/brief', '', lease_grant('0.1'))});
-$db->becomes(q{SELECT count(*) FROM get('/brief')}, 0, 'a portion that takes long delays no expiry');
+$db->becomes(q{SELECT count(*) FROM get('/brief')}, 0,
+	'a portion that takes long delays no expiry');
 $db->query(q{SELECT inject.detach('backlog-portion')});
 $db->await("SELECT count(*) = $ROWS - 2 FROM range('/t/') WHERE value::jsonb ? 'c'");
 is($db->query('SELECT progress FROM tracked'), 0.99, 'it passes rows that are locked');
@@ -130,14 +131,23 @@ $node->stop('immediate');
 $node->start;
 ($db, $other) = map { session($node) } 1 .. 2;
 catches_up_ok('it goes on after a crash');
-is($db->query("SELECT count(*) FROM watch('/t/', $cursor, max_events => 100000) WHERE type = 'put'"),
-	$ROWS - 1000, '... which loses no cursor and repeats no event');
+is(
+	$db->query(
+		"SELECT count(*) FROM watch('/t/', $cursor, max_events => 100000) WHERE type = 'put'"),
+	$ROWS - 1000,
+	'... which loses no cursor and repeats no event'
+);
 
 $db->query('CREATE DATABASE restored');
 $node->command_ok(
-	[ 'psql', '-Xq', '-vON_ERROR_STOP=1', '-f', $node->basedir . '/dump.sql', $node->connstr('restored') ]);
-session($node, 'restored')->becomes(
-	"SELECT count(*) FROM range('/t/') WHERE value::jsonb ? 'e'; SELECT * FROM verify()",
+	[
+		'psql', '-Xq', '-vON_ERROR_STOP=1', '-f',
+		$node->basedir . '/dump.sql',
+		$node->connstr('restored')
+	]
+);
+session($node, 'restored')
+  ->becomes("SELECT count(*) FROM range('/t/') WHERE value::jsonb ? 'e'; SELECT * FROM verify()",
 	$ROWS, 'and after a restore');
 
 my $standby = PostgreSQL::Test::Cluster->new('standby');
@@ -156,7 +166,8 @@ stop_ok($standby);
 hold_worker();
 $db->query(q{SELECT track('t', columns => '{id,b}'); GRANT SELECT (id, b) ON t TO narrow});
 my $AS_NARROW = q{SET ROLE narrow; SELECT value FROM get('/t/1'); RESET ROLE};
-is($db->outcome($AS_NARROW), '42501', 'while values hold an old column, reading needs the right to it');
+is($db->outcome($AS_NARROW),
+	'42501', 'while values hold an old column, reading needs the right to it');
 release_worker();
 catches_up_ok('the column goes');
 unlike($db->query($AS_NARROW), qr/"e"/, '... and with it that need');
@@ -167,10 +178,13 @@ $db->query(q{SELECT track('t', columns => '{*}')});
 catches_up_ok('a column comes back');
 at_once_ok('ALTER TABLE t DROP e', 'a column that some reader may not see goes at once');
 at_once_ok('ALTER TABLE t ADD f float DEFAULT random()', 'so does a rewrite');
-at_once_ok(q{BEGIN; SELECT track('t', exclude_columns => '{f}'); REVOKE ALL ON t FROM narrow;
-	GRANT SELECT (id, b) ON t TO narrow; COMMIT}, 'also where the reader comes in the same transaction');
+at_once_ok(
+	q{BEGIN; SELECT track('t', exclude_columns => '{f}'); REVOKE ALL ON t FROM narrow;
+	GRANT SELECT (id, b) ON t TO narrow; COMMIT}, 'also where the reader comes in the same transaction'
+);
 at_once_ok(q{SELECT track('t', key_columns => '{id}'); SELECT resync('t')}, 'resync ends the lag');
-at_once_ok('DELETE FROM t WHERE id = 1; ALTER TABLE t RENAME b TO g', '10,000 rows are one revision');
+at_once_ok('DELETE FROM t WHERE id = 1; ALTER TABLE t RENAME b TO g',
+	'10,000 rows are one revision');
 
 $db->query(
 	"DROP TABLE t; CREATE TYPE mood AS ENUM ('calm');
@@ -187,7 +201,8 @@ at_once_ok('ALTER TABLE t RENAME m TO n; TRUNCATE t', 'nor does one that TRUNCAT
 create_table(0);
 $db->query(q{ALTER TABLE t OWNER TO wide; SELECT grant_prefix('wide', '/t/', 'write')});
 my $CALL = q{CALL track_concurrently('t', '/t/', exclude_columns => '{b}')};
-is($db->outcome("BEGIN; $CALL; ROLLBACK"), '25001', 'track_concurrently needs its own transactions');
+is($db->outcome("BEGIN; $CALL; ROLLBACK"), '25001',
+	'track_concurrently needs its own transactions');
 
 my $caller = session($node);
 is($caller->outcome("SET ROLE narrow; $CALL"), '42501', '... and the table\'s owner');
@@ -196,7 +211,8 @@ hold_worker();
 $other->query('BEGIN; DELETE FROM t WHERE id = 1');
 $caller->start($CALL);
 $db->await_sleep($caller, 'Extension');
-is($db->outcome('UPDATE t SET a = 0 WHERE id = 2'), '', 'writers pass it while it waits for an open one');
+is($db->outcome('UPDATE t SET a = 0 WHERE id = 2'),
+	'', 'writers pass it while it waits for an open one');
 $other->query('COMMIT');
 $db->await('SELECT count(*) = 1 FROM tracked');
 $db->query('UPDATE t SET a = 0 WHERE id = 3; DELETE FROM t WHERE id = 4');
@@ -207,7 +223,8 @@ is($caller->finish . keys_with('a'), $ROWS - 2, 'it returns once every row has o
 like($caller->messages, qr/ 0% done.* 100% done/s, 'it reports progress');
 $caller->query('RESET ROLE');
 catches_up_ok('the keys are right');
-is($db->outcome(q{CALL track_concurrently('t', '/moved/')}), '0A000', 'it changes no keys that exist');
+is($db->outcome(q{CALL track_concurrently('t', '/moved/')}),
+	'0A000', 'it changes no keys that exist');
 
 $db->query(
 	q{DROP TABLE t; CREATE TABLE t (id text PRIMARY KEY, lease bigint);
@@ -216,7 +233,8 @@ $db->query(
 hold_worker();
 $caller->start(q{CALL track_concurrently('t', '/t/', lease_column => 'lease')});
 $db->await('SELECT count(*) = 1 FROM tracked');
-is($db->query(q{SELECT key FROM range('/t/')}), '/t/leased', 'a row on a lease has its key from the start');
+is($db->query(q{SELECT key FROM range('/t/')}),
+	'/t/leased', 'a row on a lease has its key from the start');
 $db->query('SELECT pg_cancel_backend(' . $caller->pid . ')');
 is($caller->finish, '57014', 'the call can be cancelled');
 release_worker();
@@ -229,8 +247,11 @@ $db->query(
 );
 $caller->start(q{CALL track_concurrently('t', '/t/')});
 is($caller->finish, '55000', 'a row that cannot be a key fails the call');
-$db->becomes(q{SELECT count(*), (SELECT last_error FROM tracked) FROM range('/t/')},
-	'99|key is too long', '... and holds up no other row');
+$db->becomes(
+	q{SELECT count(*), (SELECT last_error FROM tracked) FROM range('/t/')},
+	'99|key is too long',
+	'... and holds up no other row'
+);
 $db->query('DELETE FROM t WHERE length(id) > 100');
 catches_up_ok('once it is gone the keys are complete');
 

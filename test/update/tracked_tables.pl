@@ -21,9 +21,13 @@ return {
 			  SELECT track('t', '/t/'), track('early', '/early/'), track('late', '/late/')}
 		);
 		$before_drop = $db->query('SELECT revision()');
-		is($db->query("ALTER TABLE t RENAME a TO b; ALTER TABLE t ADD secret text; $VALUE"),
-			'{"b": 0, "id": 1}', 'on the old catalog a migration is one revision, and adds nothing');
-		is($db->outcome(q{SELECT track('t', columns => '{*}')}), '55000', 'a star needs the update');
+		is(
+			$db->query("ALTER TABLE t RENAME a TO b; ALTER TABLE t ADD secret text; $VALUE"),
+			'{"b": 0, "id": 1}',
+			'on the old catalog a migration is one revision, and adds nothing'
+		);
+		is($db->outcome(q{SELECT track('t', columns => '{*}')}), '55000',
+			'a star needs the update');
 		$db->query('DROP TABLE early');
 	},
 	after => sub {
@@ -36,7 +40,9 @@ return {
 		};
 
 		is(
-			$db->query("ALTER TABLE t ADD c int; SELECT follows, progress FROM tracked WHERE prefix = '/t/'; $VALUE"),
+			$db->query(
+				"ALTER TABLE t ADD c int; SELECT follows, progress FROM tracked WHERE prefix = '/t/'; $VALUE"
+			),
 			qq{|1\n{"b": 0, "id": 1}},
 			'the table keeps its list'
 		);
