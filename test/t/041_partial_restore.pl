@@ -227,6 +227,7 @@ for my $case (
 	[ 'owner', q{'prefix=/public/t/', 'columns={k}', 'key_columns={v}'}, '55000' ],
 	[ 'owner', q{'prefix=/public/t/', 'columns={x}', 'key_columns={k}'}, '22023' ],
 	[ 'owner', q{'prefix=/public/t/', 'columns={k}', 'key_columns={}'}, '22023' ],
+	[ 'owner', q{'prefix=/public/t/', 'columns={k,k}', 'key_columns={k}'}, '22023' ],
 	[ 'owner', q{'prefix=/public/t/', 'tbl=t'}, '22023' ],
 	[ 'NONE', q{'prefix=/o', 'columns={k}', 'key_columns={k}'}, '55000' ],
 	[ 'owner', '', '' ]

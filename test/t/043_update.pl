@@ -135,6 +135,26 @@ for my $jobs (1, 4)
 	sample_ok($copy, $sample, "restored with $jobs jobs");
 }
 
+# A parallel job can bring history first, and into a store that is in use.
+my ($list) = run_command([ qw(pg_restore --list), "$scratch/old" ]);
+my @entries = grep { !/SCHEMA - etcdwatch/ } split /\n/, $list;
+my $EARLY = qr/TABLE DATA etcdwatch (?:commits|history) /;
+my $LATE = qr/TABLE DATA|SEQUENCE SET|CONSTRAINT|INDEX|TRIGGER|ACL/;
+append_to_file(
+	"$scratch/order", join "\n",
+	(grep { !/$LATE/ } @entries),
+	(grep { /$EARLY/ } @entries),
+	(grep { /$LATE/ && !/$EARLY/ } @entries)
+);
+$copy = new_database('merged', q{CREATE EXTENSION etcdwatch; SELECT put('/own', '')});
+$node->command_ok([ qw(pg_restore --dbname=merged), "--use-list=$scratch/order", "$scratch/old" ],
+	'a dump of 1.0 is merged');
+is(
+	$copy->query('SELECT * FROM verify(); SELECT lease_keys(7)'),
+	"/app/leased\n/lock\n/members/m",
+	'... and its rows hang on their lease'
+);
+
 $copy = new_database('released');
 $node->command_ok([ @PSQL, '--file=test/fixtures/1.0/dump.sql', 'released' ],
 	'so does one that release 1.0 made');

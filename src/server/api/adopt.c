@@ -8,11 +8,14 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/xact.h"
 #include "catalog/index.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_extension.h"
 #include "miscadmin.h"
 #include "parser/parse_func.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
@@ -51,6 +54,7 @@ reconcile_now(TrackedTable *table)
 	if (!triggers_are_intact(table->relid))
 		triggers_install(table->relid, table->relid);
 	tracked_write_arguments(table->relid);
+	intake_mend(table->at.prefix);
 	capture_table(table);
 	unreconciled_remove(table->relid);
 }
@@ -117,6 +121,25 @@ adopt_with_events(Oid relid)
 		unreconciled_remove(relid);
 }
 
+static bool
+has_repeats(List *names)
+{
+	return list_length(names) > MaxHeapAttributeNumber ||
+		   list_length(list_concat_unique(NIL, names)) < list_length(names);
+}
+
+static void
+check_arguments(const TrackedTable *table)
+{
+	key_check_size(text_size(table->at.prefix));
+	if (text_size(table->at.prefix) == 0 || table->key_columns == NIL)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("arguments prefix and key_columns must not be empty")));
+	if (has_repeats(table->columns) || has_repeats(table->key_columns))
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("an argument names a column more than once")));
+}
+
 static void
 adopt(Oid relid, List *arguments)
 {
@@ -125,10 +148,7 @@ adopt(Oid relid, List *arguments)
 
 	if (!later)
 		(void) space_ready();
-	if (text_size(table->at.prefix) == 0 || table->key_columns == NIL)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("arguments prefix and key_columns must not be empty")));
-	key_check_size(text_size(table->at.prefix));
+	check_arguments(table);
 	shape_check_members(relid, relid);
 	shape_check_columns(table);
 	if (!session_loads_dump())
@@ -189,6 +209,14 @@ adopt_before(Node *parsed)
 
 	call_begin_write("CREATE TRIGGER");
 	table_require_owner(relid);
+
+	/*
+	 * The dump's ALTER TRIGGER ... DEPENDS follows in this transaction, and takes
+	 * this lock.  Two jobs that first shared it, for our own triggers, would deadlock.
+	 */
+	if (session_loads_dump())
+		LockDatabaseObject(ExtensionRelationId, store_extension(), 0,
+						   AccessExclusiveLock);
 	(void) table_lock_idle(relid, ShareRowExclusiveLock,
 						   "create an etcdwatch trigger on");
 	table_require_owner(relid);

@@ -105,7 +105,7 @@ epoch_record(Space *space)
 		highest = Max(highest, ((StoredLease *) lfirst(cell))->terms.serial);
 
 	start.commit.revision = head_draw(space, jump_target(now, highest, newest.time));
-	merged = restore_was_merged();
+	merged = restore_finish_merge();
 	trusted = last_trusted(start.commit.revision);
 	start.commit.previous = commits_safe_point(NULL, trusted);
 	start.commit.settled = start.commit.revision;

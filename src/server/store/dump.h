@@ -37,13 +37,14 @@ extern void dump_close(DumpCursor *cursor);
 
 /* intake.c */
 extern void intake_fields(const char *relation, ArrayType *fields);
+extern void intake_mend(text *prefix);
 extern void intake_old_row(const char *relation, TupleTableSlot *slot);
 
 /* restores.c */
 extern int64 restore_join(bool new_dump);
 extern bool restore_is_underway(void);
 extern void restore_lock_tracking(void);
-extern bool restore_was_merged(void);
+extern bool restore_finish_merge(void);
 extern bool restore_take_marks(void);
 extern void restore_begin_epoch(int64 revision);
 extern void unreconciled_add(Oid relid);

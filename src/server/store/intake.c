@@ -143,7 +143,7 @@ prepare(StoreTable table, Row *row, int64 merged_from)
 		case PLAIN_KEYS:
 			return prepare_plain_key(row, merged_from);
 		case LEASED_ROWS:
-			return merged_from == 0 || !is_key_of_row(row_key(row, LEASED_KEY));
+			return merged_from == 0;
 		case TRACKED_TABLES:
 			return may_track(row);
 		case GRANTS:
@@ -246,4 +246,46 @@ intake_old_row(const char *relation, TupleTableSlot *slot)
 			row_set(&row, i, slot->tts_values[i]);
 	}
 	store_row(dumped_table(relation), &row);
+}
+
+static void
+list_leased_row(text *key, int64 lease)
+{
+	Row row = {0};
+
+	row_set_int(&row, LEASED_LEASE, lease);
+	row_set_pointer(&row, LEASED_KEY, key);
+	(void) row_try_insert(LEASED_ROWS, &row, NULL);
+}
+
+/*
+ * The jobs that restore a dump of 1.0 may bring history before it is known which
+ * keys are those of rows.  Fit the versions that were thus merged under a tracked
+ * prefix in: list their leases, and delete those that a writer has not seen.
+ */
+void
+intake_mend(text *prefix)
+{
+	KeyRange range = range_of_prefix(prefix);
+	text *last_key = palloc0(VARHDRSZ + MAX_KEY_BYTES);
+	int64 replaced = 0;
+	StoreScan scan;
+
+	SET_VARSIZE(last_key, VARHDRSZ);
+	scan_begin(&scan, HISTORY_BY_KEY, RowExclusiveLock, NULL);
+	scan_where_in(&scan, 0, &range);
+	while (scan_next(&scan))
+	{
+		text *key = scan_text(&scan, HISTORY_KEY);
+		bool merged = scan_int(&scan, HISTORY_REPLACES) < 0;
+		bool newest = key_compare(key, last_key) != 0;
+
+		if (merged && newest && !scan_is_null(&scan, HISTORY_LEASE))
+			list_leased_row(key, scan_int(&scan, HISTORY_LEASE));
+		if (merged && !newest && scan_int(&scan, HISTORY_TICKET) != replaced)
+			scan_delete(&scan);
+		replaced = scan_int(&scan, HISTORY_REPLACES);
+		text_set(last_key, key, MAX_KEY_BYTES);
+	}
+	scan_end(&scan);
 }

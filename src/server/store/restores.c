@@ -97,17 +97,21 @@ restore_lock_tracking(void)
 	LockDatabaseObject(RelationRelationId, store_table_oid(RESTORES), 0, ExclusiveLock);
 }
 
-/* Call this before restore_take_marks(). */
+/* Returns false if no dump was merged.  Call this before restore_take_marks(). */
 bool
-restore_was_merged(void)
+restore_finish_merge(void)
 {
 	StoreScan scan;
 	bool merged = false;
+	ListCell *cell;
 
 	scan_begin(&scan, RESTORES_BY_XID, AccessShareLock, NULL);
 	while (!merged && scan_next(&scan))
 		merged = !scan_is_null(&scan, RESTORES_MERGED_FROM);
 	scan_end(&scan);
+
+	foreach(cell, merged ? tracked_read_all() : NIL)
+		intake_mend(((TrackedTable *) lfirst(cell))->at.prefix);
 	return merged;
 }
 
