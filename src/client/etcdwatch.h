@@ -367,7 +367,8 @@ typedef struct etcdwatch_compare
 typedef struct etcdwatch_op
 {
 	etcdwatch_op_kind kind;
-	etcdwatch_span span; /* of a put, one key */
+	etcdwatch_target sort_by; /* of a get */
+	etcdwatch_span span;	  /* of a put, one key */
 
 	/* Of a put; the last also of a delete. */
 	etcdwatch_bytes value;
@@ -381,7 +382,6 @@ typedef struct etcdwatch_op
 	bool with_count;
 	bool count_only;
 	bool descending;
-	etcdwatch_target sort_by;
 	int64_t revision;
 	int64_t limit;
 
