@@ -155,6 +155,35 @@ def test_a_contender_whose_lease_has_ended_does_not_win():
     same(refusal(call.result), ("UNKNOWN", "mutex: session is expired"))
 
 
+def test_a_contender_that_gives_up_and_asks_again_keeps_its_key():
+    def pending(count):
+        wait_until(
+            lambda: metric(gateway, "etcdwatch_gateway_pending_requests") >= count
+        )
+
+    request = {"name": b"/again", "lease": gateway.grant()}
+    sql("SELECT inject.attach('commit-numbered', 'wait')")
+    first = gateway.begin("Lock.Lock", **request)
+    wait_until(lambda: waiting("commit-numbered"))
+    first.cancel()
+    second = gateway.begin("Lock.Lock", **request)
+    pending(2)
+    sql("SELECT inject.detach('commit-numbered')")
+    second.result()
+    gateway.put(b"/after/any/delete")
+    same(contenders(b"/again"), 1)
+
+
+def test_idle_sessions_make_room_when_the_server_has_no_more():
+    sql("CREATE ROLE scarce LOGIN CONNECTION LIMIT 3")
+    sql("SELECT etcdwatch.grant_prefix('scarce', '/scarce/', 'write')")
+    scarce = Server(ask("gateway as scarce"))
+    lease = scarce.grant(60)
+    scarce.put(b"/scarce/a", lease=lease)
+    same(scarce.values(**prefix(b"/scarce/")), [b"v"])
+    same(scarce.stream("Lease.LeaseKeepAlive").send(ID=lease).next().TTL, 60)
+
+
 def test_an_election_is_observed():
     def campaign(server, lease, value):
         return server.begin("Election.Campaign", name=b"/e", lease=lease, value=value)

@@ -103,6 +103,20 @@ def test_a_large_revision_comes_whole_or_in_fragments():
     same([event for each in fragments for event in each.events], events)
 
 
+def test_a_large_revision_is_not_copied_to_all_streams_at_once():
+    client = stalled_client()
+    streams = [client.watch(key=b"/huge") for _ in range(12)]
+    delivered = sql("SELECT events_delivered FROM etcdwatch.status")
+    sql("SELECT etcdwatch.put('/huge', repeat('v', 8000000))")
+    wait_until(
+        lambda: sql("SELECT events_delivered FROM etcdwatch.status") > delivered + 1
+    )
+    for stream in streams:
+        events = [e for each in stream.until_progress() for e in each.events]
+        same([len(event.kv.value) for event in events], [8_000_000])
+        stream.close()
+
+
 def test_a_stalled_watcher_holds_nobody_up_and_catches_up():
     client = stalled_client()
     stalled, doomed = (client.watch(**prefix(b"/lag/")) for _ in range(2))

@@ -38,11 +38,6 @@ sub background
 
 sub ctl_background { my @arguments = @_; return background($gateway->etcdctl_command(@arguments)) }
 
-sub ctl_at
-{
-	my @a = @_;
-	return (run_program('etcdctl', '--endpoints', '127.0.0.1:' . $gateway->port, @a))[1];
-}
 sub revision { return decode_json(ctl(qw(get x -w json)))->{header}{revision} }
 
 sub await_keys
@@ -119,11 +114,11 @@ await_keys('/in/', 2);
 is(ctl(qw(get --prefix /in/)), '/in/a 2 /in/b 3', 'make-mirror, in both directions');
 $_->() for $stop_out, $stop_in;
 
-like(ctl_at(qw(endpoint status)), qr/, 3\.6\.0, .*, true, false, /, 'endpoint status');
+like(ctl(qw(endpoint status)), qr/, 3\.6\.0, .*, true, false, /, 'endpoint status');
 is(($gateway->etcdctl(qw(endpoint health)))[0], 0, 'endpoint health');
 like(ctl(qw(member list)), qr/started, default, , http:/, 'member list');
 is(ctl(qw(alarm list)), '', 'alarm list');
-like(ctl_at(qw(defrag)), qr/^Finished/, 'defrag');
+like(ctl(qw(defrag)), qr/^Finished/, 'defrag');
 like(ctl(qw(user list)), qr/Unimplemented.*CREATE ROLE/s, 'user list names the PostgreSQL way');
 
 done_testing();

@@ -27,6 +27,7 @@ static const char set_up[] =
 	"SELECT (extract(epoch FROM pg_postmaster_start_time()) * 1000000)::int8,"
 	" (SELECT oid::int8 FROM pg_roles"
 	"  WHERE rolname::text = coalesce($1::text, session_user::text)),"
+	" pg_backend_pid()::int8," /* a pooler gives libpq a made-up one */
 	" count(set_config(name, setting, false)) "
 	"FROM (VALUES ('role', coalesce($1::text, current_setting('role'))),"
 	" ('search_path', 'pg_catalog, pg_temp'),"
@@ -227,6 +228,7 @@ finish_setting_up(Backend *backend, const PGresult *result)
 	{
 		backend->server_started = column_int64(result, 0, 0);
 		backend->role_oid = column_int64(result, 0, 1);
+		backend->pid = (int) column_int64(result, 0, 2);
 		enter(backend, BACKEND_IDLE);
 		backend->hooks->opened(backend->owner);
 	}

@@ -46,6 +46,7 @@ typedef struct Backend
 	int64_t since;			/* when the state began */
 	int64_t server_started; /* tells one run of one server from any other */
 	int64_t role_oid;
+	int pid;
 	Packer arguments; /* of the next statement */
 
 	PGconn *pg;

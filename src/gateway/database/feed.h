@@ -37,6 +37,7 @@ typedef struct Interest
 	const Change **changes;
 	size_t change_count;
 	size_t change_capacity;
+	size_t change_bytes;
 } Interest;
 
 struct Watcher
@@ -102,9 +103,13 @@ typedef struct ChangesRequest
 
 extern void watcher_enter(Watcher *watcher, WatcherState state);
 
-/* Gives it those changes that it lacks, and moves it to the end of the delivery. */
-extern void watcher_offer(Watcher *watcher, Delivery delivery);
-extern bool watcher_has_room(Watcher *watcher);
+/*
+ * Gives it those changes that it lacks, and moves it to the end of the delivery.  Returns
+ * false if it has left its state instead, as it also does when it has no room.
+ */
+extern bool watcher_offer(Watcher *watcher, Delivery delivery);
+extern bool watcher_has_room(Watcher *watcher, size_t bytes);
+extern size_t change_bytes(const Change *change);
 extern uint64_t delivery_serial(void);
 
 /* Each has the feed take a turn: soon, or after a pause. */

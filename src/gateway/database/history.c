@@ -38,21 +38,21 @@ static void
 hand_out(Watcher *reader, const Changes *batch)
 {
 	const Change **changes = allocated(calloc(batch->count + 1, sizeof(Change *)));
-	Delivery delivery = {changes, batch->count, batch->through, delivery_serial()};
+	Delivery delivery = {changes, batch->count, 0, batch->through, delivery_serial()};
 	const Watcher before = *reader;
 	Watcher *watcher;
 
 	for (size_t i = 0; i < batch->count; i++)
+	{
 		changes[i] = &batch->changes[i];
+		delivery.bytes += change_bytes(changes[i]);
+	}
 	TAILQ_FOREACH(watcher, &reader->interest->watchers, in_interest)
 	{
-		WatcherState state = watcher->state;
+		bool fits = watcher == reader ? watcher->state == WATCHER_READING
+									  : can_share(&before, watcher, batch->through);
 
-		if (watcher == reader ? state != WATCHER_READING
-							  : !can_share(&before, watcher, batch->through))
-			continue;
-		watcher_offer(watcher, delivery);
-		if (watcher->state == state)
+		if (fits && watcher_offer(watcher, delivery))
 			move_on(watcher, batch);
 	}
 	free(changes);
@@ -115,7 +115,7 @@ history_turn(Feed *feed)
 								  .with_previous = watcher->with_previous,
 								  .fan_out = watcher->interest->count};
 
-		if (!watcher_has_room(watcher))
+		if (!watcher_has_room(watcher, 0))
 			continue;
 		watcher_enter(watcher, WATCHER_READING);
 		watcher->job =

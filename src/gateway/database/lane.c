@@ -20,6 +20,11 @@
 #define IDLE_SESSION_MS 60000
 #define REOPEN_MS 250
 
+/* For this long after a session failed, idle ones are closed to make room at the server.
+ */
+#define SHORTAGE_MS 1000
+#define IDLE_IN_SHORTAGE_MS 100
+
 /*
  * Thirteen in all.  Two sessions for writes would find each other's keys busy, and each
  * have half as many requests to share a flush.
@@ -28,6 +33,8 @@ static const int widths[LANE_COUNT] = {
 	[LANE_WRITES] = 1, [LANE_WAITING] = 3,	[LANE_GETS] = 1, [LANE_SCANS] = 3,
 	[LANE_GRANTS] = 1, [LANE_RENEWALS] = 1, [LANE_FEED] = 1, [LANE_HISTORY] = 2,
 };
+
+static int64_t shortage_ends_at;
 
 /* A packed request that was slow or large in company must not hold up the next batch. */
 static LaneKind
@@ -119,7 +126,7 @@ send_batch(Session *session)
 
 	do
 	{
-		dequeue(job)->session = PQbackendPID(session->backend.pg);
+		dequeue(job)->session = session->backend.pid;
 		TAILQ_INSERT_TAIL(&session->running, job, link);
 		bytes += job->size;
 		job = TAILQ_FIRST(&lane->queue);
@@ -239,7 +246,11 @@ on_lost(void *owner, const char *reason, bool is_refusal)
 		pool_end(lane->pool, reason);
 	else
 	{
-		log_warning("a database session failed: %s", reason);
+		if (now_ms() >= shortage_ends_at)
+		{
+			log_warning("a database session failed: %s", reason);
+			shortage_ends_at = now_ms() + SHORTAGE_MS;
+		}
 		lane->retry_at = now_ms() + REOPEN_MS;
 	}
 }
@@ -308,6 +319,8 @@ pool_free(Pool *pool)
 static void
 lane_tick(Lane *lane, int64_t now)
 {
+	int64_t idle_limit = now < shortage_ends_at ? IDLE_IN_SHORTAGE_MS : IDLE_SESSION_MS;
+
 	for (Job *job = TAILQ_FIRST(&lane->queue), *next; job != NULL; job = next)
 	{
 		next = TAILQ_NEXT(job, link);
@@ -320,7 +333,7 @@ lane_tick(Lane *lane, int64_t now)
 		Backend *backend = &lane->sessions[i].backend;
 
 		backend_tick(backend, now);
-		if (backend->state == BACKEND_IDLE && now - backend->since > IDLE_SESSION_MS)
+		if (backend->state == BACKEND_IDLE && now - backend->since > idle_limit)
 			backend_close(backend);
 	}
 }

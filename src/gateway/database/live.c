@@ -94,6 +94,7 @@ note_match(RangeNode *node, void *argument)
 			reallocarray(interest->changes, interest->change_capacity, sizeof(Change *)));
 	}
 	interest->changes[interest->change_count++] = matching->change;
+	interest->change_bytes += change_bytes(matching->change);
 }
 
 static void
@@ -110,8 +111,8 @@ hand_out(Feed *feed, const Changes *batch)
 	for (Interest *interest = matching.touched; interest;
 		 interest = interest->next_touched)
 	{
-		Delivery delivery = {interest->changes, interest->change_count, batch->through,
-							 delivery_serial()};
+		Delivery delivery = {interest->changes, interest->change_count,
+							 interest->change_bytes, batch->through, delivery_serial()};
 		Watcher *watcher;
 
 		TAILQ_FOREACH(watcher, &interest->watchers, in_interest)
@@ -121,7 +122,7 @@ hand_out(Feed *feed, const Changes *batch)
 		}
 		free(interest->changes);
 		interest->changes = NULL;
-		interest->change_count = interest->change_capacity = 0;
+		interest->change_count = interest->change_capacity = interest->change_bytes = 0;
 	}
 }
 

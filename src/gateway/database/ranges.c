@@ -236,26 +236,44 @@ prefix_end(PackedBytes prefix, char *end)
 	return (PackedBytes){end, length};
 }
 
-/* Whole prefixes are taken in, so the next watcher of a similar key is covered already.
+/*
+ * Adds the whole prefix that a run of ranges has in common, or at least its first "cut"
+ * bytes.  The next watcher of a similar key is then covered already.
  */
+static void
+cover_add_run(Cover *cover, const KeyRange *first, const KeyRange *last, size_t cut)
+{
+	KeyRange range = {first->low, last->high};
+	char end[MAX_RANGE_BYTES];
+
+	if (first != last)
+	{
+		cut = MAX(cut, common_length(range.low, range.high));
+		range.low.length = MIN(range.low.length, cut);
+		if (range.high.length > cut)
+			range.high = prefix_end((PackedBytes){range.high.data, cut}, end);
+	}
+	cover_add(cover, &range);
+}
+
 bool
 cover_coarsen(Cover *cover, size_t most)
 {
+	const KeyRange *first = cover->ranges;
 	Cover coarse = {0};
-	size_t length;
+	size_t cut;
 
 	if (cover->count <= most)
 		return false;
-	length = longest_cut(cover, most);
+	cut = longest_cut(cover, most);
 	for (size_t i = 0; i < cover->count; i++)
 	{
-		KeyRange range = cover->ranges[i];
-		char end[MAX_RANGE_BYTES];
+		const KeyRange *last = &cover->ranges[i];
 
-		range.low.length = MIN(range.low.length, length);
-		if (range.high.length > length)
-			range.high = prefix_end((PackedBytes){range.high.data, length}, end);
-		cover_add(&coarse, &range);
+		if (i + 1 < cover->count && common_length(last->high, last[1].low) >= cut)
+			continue;
+		cover_add_run(&coarse, first, last, cut);
+		first = last + 1;
 	}
 	cover_free(cover);
 	*cover = coarse;

@@ -83,15 +83,24 @@ watcher_lags(const Watcher *watcher)
 }
 
 bool
-watcher_has_room(Watcher *watcher)
+watcher_has_room(Watcher *watcher, size_t bytes)
 {
-	if (watcher->hooks->has_room == NULL || watcher->hooks->has_room(watcher->owner))
-		return true;
-	watcher_enter(watcher, WATCHER_RESTING);
-	return false;
+	const WatcherHooks *hooks = watcher->hooks;
+	Room room = hooks->room != NULL ? hooks->room(watcher->owner, bytes) : ROOM_ENOUGH;
+
+	if (room != ROOM_ENOUGH)
+		watcher_enter(watcher, room == ROOM_NONE ? WATCHER_RESTING : WATCHER_BEHIND);
+	return room == ROOM_ENOUGH;
 }
 
-void
+size_t
+change_bytes(const Change *change)
+{
+	return change->entry.key.length + change->entry.value.length +
+		   change->previous.value.length;
+}
+
+bool
 watcher_offer(Watcher *watcher, Delivery delivery)
 {
 	int64_t known = MAX(watcher_position(watcher), watcher->start - 1);
@@ -104,13 +113,14 @@ watcher_offer(Watcher *watcher, Delivery delivery)
 
 	/* One that has read for itself had room when it began, and reads nothing twice. */
 	if (delivery.count > 0 && watcher->state != WATCHER_READING &&
-		!watcher_has_room(watcher))
-		return;
+		!watcher_has_room(watcher, delivery.bytes))
+		return false;
 	watcher->after = MAX(watcher->after, delivery.through);
 	watcher->is_unread = false;
 	watcher->is_verified = true;
 	if (delivery.count > 0)
 		watcher->hooks->deliver(watcher->owner, &delivery);
+	return watcher->state != WATCHER_REMOVED;
 }
 
 static void

@@ -24,15 +24,23 @@ typedef struct Delivery
 {
 	const Change *const *changes;
 	size_t count;
+	size_t bytes;	 /* about as many as its keys and values have */
 	int64_t through; /* the watcher now has everything up to this revision */
 	uint64_t serial;
 } Delivery;
 
+typedef enum Room
+{
+	ROOM_ENOUGH,
+	ROOM_NONE,	/* the watcher rests until watcher_resume */
+	ROOM_SCARCE /* the watcher reads the changes again, in its turn */
+} Room;
+
 /* They run from the event loop.  All but the first may add and remove any watchers. */
 typedef struct WatcherHooks
 {
-	/* If not, the watcher rests until watcher_resume.  NULL if it always has. */
-	bool (*has_room)(void *owner);
+	/* For a delivery of this size, which is 0 before a read.  NULL if there always is. */
+	Room (*room)(void *owner, size_t bytes);
 	void (*deliver)(void *owner, const Delivery *delivery);
 
 	/* It must remove the watcher.  "oldest" goes with FAILURE_COMPACTED. */

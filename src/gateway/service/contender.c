@@ -28,7 +28,11 @@ typedef struct Contender
 	bool keeps_key;
 	Job *job;
 	Watcher *watcher;
+	LIST_ENTRY(Contender) among_entering;
 } Contender;
+
+/* Those whose key is on its way to the server. */
+static LIST_HEAD(, Contender) entering = LIST_HEAD_INITIALIZER(entering);
 
 static void look_ahead(Contender *contender);
 
@@ -44,10 +48,25 @@ on_withdrawn(void *owner, const Outcome *outcome)
 {
 }
 
+/* A client that gave up and asked again has the same key, and would win just before it
+ * went. */
+static bool
+has_successor(const Contender *contender)
+{
+	const Contender *other;
+
+	LIST_FOREACH(other, &entering, among_entering)
+	{
+		if (bound_compare(contents(&other->key), contents(&contender->key)) == 0)
+			return true;
+	}
+	return false;
+}
+
 static void
 leave(Contender *contender)
 {
-	if (contender->created != 0 && !contender->keeps_key)
+	if (contender->created != 0 && !contender->keeps_key && !has_successor(contender))
 	{
 		recipe_pack_delete_if_created(request_begin(), contents(&contender->key),
 									  contender->created);
@@ -190,6 +209,7 @@ on_entered(void *owner, const Outcome *outcome)
 	Unpacker items = outcome->items;
 	PackedEntry oldest = {0};
 
+	LIST_REMOVE(contender, among_entering);
 	if (outcome->failure == FAILURE_NONE)
 	{
 		PackedEntry existing = recipe_next_entry(&items);
@@ -249,6 +269,7 @@ enter(Contender *contender)
 		pack_new_value(packer, contender);
 	contender->job =
 		request_submit(contender->role, REQUEST_WRITE, on_entered, contender);
+	LIST_INSERT_HEAD(&entering, contender, among_entering);
 	ew_pack_free(&contender->value);
 }
 

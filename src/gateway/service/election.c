@@ -128,12 +128,12 @@ announce(Observer *observer, const PackedEntry *entry, int64_t revision)
 	observer->sent = entry->mod_revision;
 }
 
-static bool
-has_room(void *owner)
+static Room
+room_for(void *owner, size_t bytes)
 {
 	Call *call = ((Observer *) owner)->call;
 
-	return call->transport->backlog(call) < CALL_BACKLOG_LOW;
+	return call->transport->backlog(call) < CALL_BACKLOG_LOW ? ROOM_ENOUGH : ROOM_NONE;
 }
 
 static void
@@ -165,7 +165,7 @@ on_watch_failed(void *owner, Failure failure, int64_t oldest)
 static void
 on_found(void *owner, const Outcome *outcome)
 {
-	static const WatcherHooks hooks = {has_room, on_changed, on_watch_failed};
+	static const WatcherHooks hooks = {room_for, on_changed, on_watch_failed};
 	Observer *observer = owner;
 	int64_t revision = outcome->response.revision;
 	WatchTerms terms = {observer->range, revision + 1, revision, .head_is_new = true};

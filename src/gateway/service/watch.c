@@ -31,6 +31,7 @@ typedef struct WatchStep
 } WatchStep;
 
 static size_t step_count;
+static size_t total_backlog;
 
 static void
 free_step(WatchStep *step)
@@ -72,19 +73,34 @@ end_if_empty(WatchStream *stream)
 		call_refuse(stream->call, NO_REFUSAL);
 }
 
-static bool
-has_room(void *owner)
+/* Only a fall below CALL_BACKLOG_LOW is reported, so less than that is not counted. */
+static size_t
+measure_backlog(WatchStream *stream)
+{
+	size_t backlog = stream->call->transport->backlog(stream->call);
+
+	total_backlog -= stream->backlog;
+	stream->backlog = backlog < CALL_BACKLOG_LOW ? 0 : backlog;
+	total_backlog += stream->backlog;
+	return backlog;
+}
+
+/* A stream with room takes a revision of any size, so large ones go to a few at a time.
+ */
+static Room
+room_for(void *owner, size_t bytes)
 {
 	Watch *watch = owner;
-	Call *call = watch->stream->call;
-	size_t share = TOTAL_BACKLOG / service_counters.watch_streams;
+	size_t share = MIN(TOTAL_BACKLOG / service_counters.watch_streams, CALL_BACKLOG_HIGH);
 
-	if (call->transport->backlog(call) <
-		MAX(CALL_BACKLOG_LOW, MIN(share, CALL_BACKLOG_HIGH)))
-		return true;
-	watch->is_resting = true;
-	TAILQ_INSERT_TAIL(&watch->stream->resting, watch, among_resting);
-	return false;
+	if (measure_backlog(watch->stream) >= MAX(share, CALL_BACKLOG_LOW))
+	{
+		watch->is_resting = true;
+		TAILQ_INSERT_TAIL(&watch->stream->resting, watch, among_resting);
+		return ROOM_NONE;
+	}
+	return bytes > CALL_BACKLOG_LOW && total_backlog > TOTAL_BACKLOG ? ROOM_SCARCE
+																	 : ROOM_ENOUGH;
 }
 
 static void
@@ -93,6 +109,7 @@ on_drained(Call *call)
 	WatchStream *stream = call->state;
 	Watch *watch;
 
+	measure_backlog(stream);
 	while ((watch = TAILQ_FIRST(&stream->resting)) != NULL)
 	{
 		TAILQ_REMOVE(&stream->resting, watch, among_resting);
@@ -104,7 +121,10 @@ on_drained(Call *call)
 static void
 deliver(void *owner, const Delivery *delivery)
 {
-	watch_send_events(owner, delivery);
+	Watch *watch = owner;
+
+	watch_send_events(watch, delivery);
+	measure_backlog(watch->stream);
 }
 
 static void
@@ -179,7 +199,7 @@ start_notifying(WatchStream *stream)
 static void
 create_watch(WatchStream *stream, WatchStep *step, bool is_new)
 {
-	static const WatcherHooks hooks = {has_room, deliver, on_failed};
+	static const WatcherHooks hooks = {room_for, deliver, on_failed};
 	Watch *watch = allocated(malloc(sizeof(Watch)));
 	WatchTerms terms = {.range = step->range,
 						.start = step->start != 0 ? step->start : step->revision + 1,
@@ -342,6 +362,7 @@ on_ended(Call *call)
 	feed_forget(&stream->progress);
 	if (stream->notifier != NULL)
 		event_free(stream->notifier);
+	total_backlog -= stream->backlog;
 	service_counters.watch_streams--;
 	free(stream);
 }

@@ -46,6 +46,7 @@ typedef struct WatchStream
 	int64_t next_id;
 	TAILQ_HEAD(, WatchStep) steps; /* the requests that have not been answered */
 	TAILQ_HEAD(, Watch) resting;
+	size_t backlog;	  /* as it was last counted in the total */
 	int64_t reported; /* the highest revision of a response with events */
 
 	Expectation progress;
