@@ -7,6 +7,7 @@ use EtcdwatchTest;
 use EtcdwatchTest::Faults qw(stop_ok);
 use EtcdwatchTest::Follower qw(changes_since);
 use EtcdwatchTest::Session qw(session);
+use PostgreSQL::Test::Utils;
 use Test::More;
 
 my $node = start_node('main');
@@ -58,9 +59,28 @@ for my $use (
 is($db->outcome('INSERT INTO plain_table VALUES (1) RETURNING id'),
 	1, 'other tables are not affected');
 
+my $dump = PostgreSQL::Test::Utils::tempdir() . '/dump';
+$db->query('CREATE DATABASE whole; CREATE DATABASE halves');
+$node->command_ok(
+	[ qw(pg_dump --no-sync --format=custom --extension=etcdwatch), "--file=$dump", 'postgres' ],
+	'pg_dump works');
+$node->command_ok([ qw(pg_restore --dbname=whole), $dump ], 'so does a whole restore');
+$node->command_ok([ qw(pg_restore --dbname=halves --schema-only), $dump ],
+	'... and one of the schema');
+$node->command_checks_all(
+	[ qw(pg_restore --dbname=halves --data-only --disable-triggers), $dump ],
+	1, [],
+	[qr/triggers_must_be_enabled/],
+	'keys that would be lost fail the restore'
+);
+
 $db->query('ALTER TABLE tracked_table ALTER id TYPE text');
 
 restart_with('etcdwatch');
+is(session($node, 'whole')->query('SELECT key FROM range()'), '/t/1',
+	'the restored keys are there');
+is(session($node, 'halves')->outcome('INSERT INTO tracked_table VALUES (2)'),
+	'55000', 'a table whose trigger was restored unseen refuses writes');
 is($db->query(changes_since($start)), '', 'no key was changed meanwhile');
 is($db->query('SELECT key FROM verify()'), '/t/1', 'verify finds what DDL changed unseen');
 is($db->query(q{SELECT resync('tracked_table'); SELECT * FROM verify()}), 1, 'resync repairs it');

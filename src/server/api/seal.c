@@ -86,10 +86,18 @@ check_drop(DropStmt *statement)
 {
 	ListCell *cell;
 
-	if (statement->removeType != OBJECT_INDEX)
-		return;
 	foreach(cell, statement->objects)
-		refuse_on(makeRangeVarFromNameList(lfirst(cell)), "drop");
+	{
+		if (statement->removeType == OBJECT_INDEX)
+			refuse_on(makeRangeVarFromNameList(lfirst(cell)), "drop");
+
+		/* In the order that DROP takes its locks, it could deadlock with our worker. */
+		if ((statement->removeType == OBJECT_EXTENSION ||
+			 statement->removeType == OBJECT_SCHEMA) &&
+			strcmp(strVal(lfirst(cell)), EXTENSION_NAME) == 0 && superuser() &&
+			!XactReadOnly)
+			store_await_unpinned();
+	}
 }
 
 static void

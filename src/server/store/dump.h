@@ -21,6 +21,7 @@
 
 /* relations.c */
 extern Oid store_schema(void);
+extern void store_await_unpinned(void);
 extern bool store_is_storage(Oid relid);
 extern Oid store_storage(int number);
 
@@ -36,7 +37,7 @@ extern bool dump_next(DumpCursor *cursor, const char **relation, ArrayType **fie
 extern void dump_close(DumpCursor *cursor);
 
 /* intake.c */
-extern void intake_fields(const char *relation, ArrayType *fields);
+extern void intake_fields(const char *relation, ArrayType *array);
 extern void intake_mend(text *prefix);
 extern void intake_old_row(const char *relation, TupleTableSlot *slot);
 

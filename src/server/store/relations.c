@@ -286,6 +286,13 @@ store_try_pin(void)
 	return try_lock_table(PROGRESS, AccessShareLock) ? installed.extension : InvalidOid;
 }
 
+/* Wait for all who have pinned the extension, and keep others from doing so. */
+void
+store_await_unpinned(void)
+{
+	(void) try_lock_table(PROGRESS, AccessExclusiveLock);
+}
+
 Relation
 store_open(StoreTable table, LOCKMODE mode)
 {

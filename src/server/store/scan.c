@@ -31,6 +31,12 @@ open_relations(StoreScan *scan, StoreIndex index, LOCKMODE mode)
 	scan->table = store_open_table_of(index, mode);
 	scan->index_id = index;
 	scan->index = NULL;
+
+	/*
+	 * Kept, the lock would deadlock a later write to this table with a REINDEX that
+	 * waits for it.  Where none is to be feared, keeping it spares the next scan work.
+	 */
+	scan->keeps_index_lock = mode == RowExclusiveLock || index == TRACKED_BY_PREFIX;
 	scan->slot = table_slot_create(scan->table, NULL);
 	scan->descriptor = NULL;
 	scan->visibility_map = InvalidBuffer;
@@ -384,10 +390,8 @@ scan_end(StoreScan *scan)
 		ReleaseBuffer(scan->visibility_map);
 	if (scan->snapshot)
 		UnregisterSnapshot(scan->snapshot);
-
-	/* Kept, the lock would deadlock our next write with a REINDEX that waits for it. */
 	if (scan->index)
-		index_close(scan->index, AccessShareLock);
+		index_close(scan->index, scan->keeps_index_lock ? NoLock : AccessShareLock);
 	table_close(scan->table, NoLock);
 }
 

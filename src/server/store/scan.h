@@ -25,6 +25,7 @@ typedef struct StoreScan
 	Relation table;
 	int index_id;
 	Relation index; /* opened when it is first needed */
+	bool keeps_index_lock;
 	IndexScanDesc descriptor;
 	TupleTableSlot *slot;
 	Buffer visibility_map;
