@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import signal
 import struct
 import unittest
@@ -10,6 +11,7 @@ import psycopg
 from wire import (
     KEEP_ALIVE,
     MEMBER_LIST,
+    PATIENCE,
     PUT,
     RANGE,
     TXN,
@@ -128,6 +130,13 @@ class Framing(unittest.TestCase):
         frames = client.frames_to_end()
         body = next(payload for kind, payload in frames if kind == DATA_FRAME)
         self.assertIn(b"needs a method", body)
+
+    def test_huge_metadata_ends_only_its_call(self):
+        client = Grpc()
+        call = client.put(b"a", token="x" * 40000)
+        while not call.ended:
+            client.pump()
+        self.assertEqual((call.headers, client.put(b"a").status()), ({}, OK))
 
     def test_a_deadline_ends_a_call_that_waits(self):
         client = Grpc()
@@ -255,6 +264,51 @@ class Limits(unittest.TestCase):
         self.assertEqual(clients[0].put(b"b").status(), TOO_MANY)
         watches.pop().cancel()
         self.assertEqual(clients[0].put(b"b").status(), OK)
+
+
+class Hoarding(unittest.TestCase):
+    def test_half_sent_requests_share_a_budget(self):
+        half = post("/v3/kv/put", b" " * 4000000)[:-1]
+        connections = [connect() for _ in range(70)]
+        for connection in connections:
+            connection.sendall(half)
+        refused, _, _ = select.select(connections, [], [], PATIENCE)
+        self.assertRegex(refused[0].recv(1000), b"^HTTP/1.1 429")
+        self.assertEqual(Grpc().put(b"small").status(), OK)
+        for connection in connections:
+            connection.close()
+        await_no_calls()
+        self.assertEqual(Grpc().put(b"large", b"x" * 1000000).status(), OK)
+
+    def test_unread_replies_have_a_budget(self):
+        client = Grpc()
+        self.assertEqual(client.put(b"large", b"x" * 1500000).status(), OK)
+        for _ in range(175):
+            client.call(RANGE, etcd.RangeRequest(key=b"large")).reads = False
+        await_no_calls()
+        calls = [client.call(RANGE, etcd.RangeRequest(key=b"large")) for _ in range(30)]
+        await_no_calls()
+        self.assertEqual(calls[-1].status(), TIMED_OUT)
+        self.assertEqual(client.put(b"small").status(), OK)
+
+    def test_a_stream_that_is_not_read_gets_no_more_window(self):
+        client, other = Grpc(), Grpc()
+        call = client.watch(b"hoard")
+        call.reads = False
+        for _ in range(3):
+            other.put(b"hoard", b"x" * 1500000).status()
+        wait_until(lambda: metric("etcdwatch_gateway_lagging_watchers"))
+
+        def window():
+            client.put(b"round trip").status()
+            return client.engine.local_flow_control_window(call.stream)
+
+        unknown_field = b"\x7a\x80\x80\x01" + bytes(2**14)
+        call.send(framed(unknown_field) * 60)
+        self.assertLess(window(), 2**17)
+        call.resume_reading()
+        wait_until(lambda: window() > 2**19)
+        call.cancel()
 
 
 class Stopping(unittest.TestCase):

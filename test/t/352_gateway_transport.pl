@@ -25,6 +25,7 @@ cases_hold('Framing');
 cases_hold('Http1');
 cases_hold('Timeouts', '--read-timeout=2s', '--idle-timeout=2s');
 cases_hold('Limits', '--max-connections=3', '--max-calls=4', '--max-concurrent-streams=9');
+cases_hold('Hoarding');
 cases_hold('Stopping');
 
 done_testing();

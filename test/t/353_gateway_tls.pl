@@ -69,6 +69,18 @@ ok(
 	  "$value\n",
 	'with a client certificate, and many records each way'
 );
+
+# More than the socket's buffers hold, for a client that is slower than the gateway.
+$node->safe_psql('postgres',
+	q{SELECT etcdwatch.put('m' || n, repeat('aaa', 400000)) FROM generate_series(1, 8) n});
+my @slow = (qw(curl --silent --noproxy * --limit-rate 20M -d{"key":"bQ==","range_end":"bg=="}));
+for my $version (qw(--http1.1 --http2))
+{
+	my $page = (run_program(@slow, $version, credentials('old'), $open->url . '/v3/kv/range'))[1];
+	is(scalar(grep { $_ eq 'YWFh' x 400_000 } $page =~ /"value":"(\w+)"/g),
+		8, "a reply that backs up, with $version");
+}
+
 is(version_served($open, credentials('old')), 2, 'HTTP/2 is preferred');
 is(version_served($open, credentials('old'), $_), 1.1, "HTTP/1.1 with $_")
   for qw(--http1.1 --no-alpn);
