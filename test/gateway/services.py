@@ -119,6 +119,23 @@ def test_limits_on_a_txn():
     same(refusal(txn, nest(b"\xff", 2))[0], "INTERNAL")
 
 
+def test_too_many_queued_writes_are_refused_and_reads_go_on():
+    sql("SELECT inject.attach('commit-numbered', 'wait')")
+    try:
+        value = b"v" * 1_500_000
+        calls = [gateway.begin("KV.Put", key=b"/q", value=value) for _ in range(50)]
+        wait_until(lambda: any(call.done() for call in calls))
+        refused = next(call for call in calls if call.done())
+        same(refusal(refused.result)[1], "etcdserver: too many requests")
+        same(gateway.values(key=b"/q"), [])
+        for call in calls:
+            call.cancel()
+        wait_until(lambda: metric(gateway, "etcdwatch_gateway_pending_requests") <= 1)
+    finally:
+        sql("SELECT inject.detach('commit-numbered')")
+    gateway.put(b"/q")
+
+
 def test_a_lease_expires_and_its_ttl_is_clamped():
     lease = gateway.call("Lease.LeaseGrant", TTL=9 * 10**9)
     same((lease.TTL, gateway.call("Lease.LeaseGrant", TTL=-1).TTL), (3650 * 86400, 2))

@@ -16,13 +16,13 @@ $primary->backup('base');
 $standby->init_from_backup($primary, 'base', has_streaming => 1);
 $standby->start;
 
-my $gateway = start_gateway(
-	$primary,
-	dbname => sprintf(
-		'host=%s,%s port=%d,%d dbname=postgres',
-		$primary->host, $standby->host, $primary->port, $standby->port
-	)
-);
+sub hosts
+{
+	my @nodes = @_;
+	return sprintf 'host=%s,%s port=%d,%d dbname=postgres', (map { $_->host } @nodes),
+	  map { $_->port } @nodes;
+}
+my $gateway = start_gateway($primary, dbname => hosts($primary, $standby));
 
 run_cases(
 	'failover',
@@ -42,5 +42,14 @@ run_cases(
 	'restart the new primary' => sub { $standby->restart }
 );
 like($gateway->log, qr/former primary/, 'the log says why a server was passed over');
+
+# Another cluster, whose revision stands still below the one that a restart gives.
+my $behind = start_node('behind');
+$behind->safe_psql('postgres', "SELECT etcdwatch.put('/b', 'v')");
+$standby->restart;
+$gateway = start_gateway($standby, dbname => hosts($standby, $behind));
+$standby->stop;
+wait_until('a refusal', sub { $gateway->log =~ /revision is below/ });
+is($gateway->get('/readyz')->{status}, 503, 'a server with a lower revision is not served from');
 
 done_testing();
