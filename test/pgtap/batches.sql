@@ -163,6 +163,21 @@ CALL batch('[{"delete": "/many/", "prefix": true}]') \gset
 SELECT is(count(*), (:'results'::jsonb #>> '{0,deleted}')::bigint, 'alone, it is one revision')
 FROM watch('/many/', start_revision => last_commit_revision()) WHERE type = 'delete' HAVING count(*) = 10001;
 
+SELECT put('/big', repeat('x', 2000000));
+CALL batch(jsonb_build_array(jsonb_build_object('then', array_fill('{"get": "/big"}'::jsonb, '{60}')),
+                             '{"get": "/big"}'::jsonb,
+                             '{"then": [{"put": "/g", "value": ""}, {"get": "/big"}]}'::jsonb)) \gset
+SELECT is(ranks(:'results', revision()), '54000 -1 0', 'results that are too large leave their room to the others');
+
+SELECT count(put('/many/' || n, '')) FROM generate_series(1, 200) n;
+CALL batch(jsonb_build_array(
+    jsonb_build_object('else', array_fill('{"delete": "/many/", "prefix": true}'::jsonb, '{100}')),
+    jsonb_build_object('else', array_fill('{"delete": "/g"}'::jsonb, '{9000}')),
+    jsonb_build_object('else', array_fill('{"delete": "/g"}'::jsonb, '{9000}')),
+    '{"put": "/g", "value": ""}'::jsonb)) \gset
+SELECT is(jsonb_path_query_array(:'results', '$[*].busy'), '[true]', 'the keys to lock are limited too');
+SELECT is(:'results'::jsonb #> '{0,succeeded}', 'true', 'and those of overlapping deletes count once');
+
 CREATE ROLE regress_batches;
 SELECT grant_prefix('regress_batches', '/w/', 'write'), grant_prefix('regress_batches', '/p/', 'read');
 SELECT revision() AS base \gset
@@ -172,5 +187,15 @@ CALL batch('[{"if": [{"key": "/p/3", "version": 1}], "then": [{"put": "/w/1", "v
              {"then": [{"put": "/w/2", "value": ""}, {"get": "/t/row"}]}, {"put": "/w/3", "value": "", "lease": 7}]') \gset
 RESET ROLE;
 SELECT is(ranks(:'results', :base), '1 42501 42501 42501 42501 42501', 'rights cover every branch, compare and get');
+
+\set ON_ERROR_STOP off
+DO $$
+DECLARE
+    results jsonb;
+BEGIN
+    SET LOCAL ROLE regress_batches;
+    CALL etcdwatch.batch('[{"put": "/w/4", "value": ""}, {"get": "/a"}]', results);
+END $$;
+SELECT is(:'SQLSTATE'::text, '25001', 'a role that its commit would end is refused');
 
 SELECT * FROM finish();

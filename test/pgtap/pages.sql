@@ -39,6 +39,10 @@ SELECT is(listing(e), '/a/2=1, /c/2=1, /d=1', 'ranges add to them, and a null is
 FROM range(prefixes => '{/a/}', from_keys => '{/c/2, /z}', to_keys => '{NULL, /b}') e;
 SELECT is(summary(array_agg(p)), '/c/1 (3, t)', 'one cursor pages through all')
 FROM page(prefixes => '{/a/, /c/, /d}', after_key => '/a/2', max_rows => 1) p;
+SELECT is(summary(array_agg(p)), '/c/2 (2, t)', 'and the next page counts what is left of all')
+FROM page(prefixes => '{/a/, /c/, /d}', after_key => '/c/1', max_rows => 1) p;
+SELECT is(summary(array_agg(p)), '/c/1 (2, t)', 'another list is counted anew')
+FROM page(prefixes => '{/c/1, /d}', max_rows => 1) p;
 SELECT is(listing(e), '', 'an empty list has no keys') FROM range(prefixes => '{}') e;
 SELECT is(story(e), 'put /a/1=1, put /a/2=1, put /c/1=1, put /c/2=1 | delete /a/1, put /c/1=2',
           'a watch of several prefixes has one order')

@@ -26,6 +26,7 @@ teardown
 session a
 step a_begin     { BEGIN; }
 step a_clear     { SELECT etcdwatch.delete_prefix('/p/'); }
+step a_clear_all { SELECT etcdwatch.delete_prefix('/q/') q, etcdwatch.delete_prefix('/p/3') p3, etcdwatch.delete_prefix('/p/1') p1; }
 step a_put       { SELECT FROM etcdwatch.put('/p/2', 'a'); }
 step a_savepoint { SAVEPOINT s; }
 step a_rollback  { ROLLBACK TO s; }
@@ -35,6 +36,8 @@ step a_several   { CALL send('[("delete": "/p/", "prefix": true), ("put": "/q/a"
 step a_two_puts  { CALL send('[("put": "/p/2", "value": "a"), ("put": "/q/a", "value": "a")]'); }
 step a_one_put   { CALL send('[("put": "/p/2", "value": "a")]'); }
 step a_if_empty  { CALL send('[("if": [("key": "/q/", "prefix": true, "version": 0)], "then": [("put": "/q/a", "value": "a")])]'); }
+step a_then_fail { CALL send('[("if": [("key": "/q/", "prefix": true, "version": 0)], "then": [("put": "/q/a", "value": "a")]), ("put": "/p/1", "value": "a", "lease": 404)]'); }
+step a_then_keep { CALL send('[("delete": "/p/", "prefix": true), ("put": "/p/1", "ignore_value": true)]'); }
 step a_if_no_row { CALL send('[("if": [("key": "/t/b", "version": 0)], "then": [("put": "/q/a", "value": "a")])]'); }
 step a_oldest    { CALL send('[("then": [("put": "/q/a", "value": "a"), ("get": "/q/", "prefix": true, "sort_by": "create_revision", "max_rows": 1)])]'); }
 
@@ -63,6 +66,9 @@ permutation a_begin a_clear b_put a_commit events
 # So does one that arrives while the commit deals with the first.
 permutation gate_overtaken a_begin a_clear b_put a_commit b_put_more open(a_commit) events
 
+# Each of several deletes takes the newcomers of its own prefix, and no others.
+permutation a_begin a_clear_all b_put b_put_more b_if_empty a_commit events
+
 # A put of the deleter's own comes after the delete, whoever else has put that key.
 permutation a_begin a_clear b_put a_put a_commit events
 
@@ -83,6 +89,12 @@ permutation b_begin b_put a_two_puts a_one_put b_commit events
 
 # Of two that each put a key if the prefix is empty, one wins.
 permutation gate_resolved a_if_empty b_if_empty open(a_if_empty) events
+
+# That holds although a later request of the batch fails.
+permutation gate_resolved a_then_fail b_if_empty open(a_then_fail) events
+
+# A request does not fail for what one before it did, if that ends up busy.
+permutation gate_resolved a_then_keep b_put open(a_then_keep) events
 
 # A row of a tracked table counts, although nothing could be locked for it.
 permutation gate_resolved a_if_no_row b_insert open(a_if_no_row) events

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "miscadmin.h"
 
 #include "api/api.h"
 #include "api/batch_forms.h"
@@ -14,6 +15,10 @@ PG_FUNCTION_INFO_V1(etcdwatch_batch_bytes);
 PG_FUNCTION_INFO_V1(etcdwatch_txn);
 
 #define MAX_OUTPUTS 3
+
+/* A jsonb holds 256 MB, and may take over twice the room of the versions in it. */
+#define MAX_PACKED_RESULTS (256 * 1024 * 1024)
+#define MAX_JSON_RESULTS (100 * 1024 * 1024)
 
 /* Gives the values of a procedure's INOUT parameters. */
 typedef void (*Answerer)(const Batch *batch, Datum *outputs);
@@ -39,6 +44,9 @@ run(FunctionCallInfo fcinfo, const char *name, Batch *batch, Answerer answer)
 		else
 			batch_read(batch);
 		answer(batch, outputs);
+
+		/* Left pending, a cancel would be reported as if nothing were committed. */
+		CHECK_FOR_INTERRUPTS();
 	}
 	PG_CATCH();
 	{
@@ -65,7 +73,7 @@ answer_in_json(const Batch *batch, Datum *outputs)
 Datum
 etcdwatch_batch(PG_FUNCTION_ARGS)
 {
-	Batch batch = {.context = CurrentMemoryContext};
+	Batch batch = {.context = CurrentMemoryContext, .max_result_bytes = MAX_JSON_RESULTS};
 
 	arg_require(fcinfo, 0, "requests");
 	json_read_requests(&batch, PG_GETARG_JSONB_P(0));
@@ -81,7 +89,8 @@ answer_packed(const Batch *batch, Datum *outputs)
 Datum
 etcdwatch_batch_bytes(PG_FUNCTION_ARGS)
 {
-	Batch batch = {.context = CurrentMemoryContext};
+	Batch batch = {.context = CurrentMemoryContext,
+				   .max_result_bytes = MAX_PACKED_RESULTS};
 
 	arg_require(fcinfo, 0, "requests");
 	packed_read_requests(&batch, PG_GETARG_BYTEA_PP(0));
@@ -103,7 +112,7 @@ answer_txn(const Batch *batch, Datum *outputs)
 Datum
 etcdwatch_txn(PG_FUNCTION_ARGS)
 {
-	Batch batch = {.context = CurrentMemoryContext};
+	Batch batch = {.context = CurrentMemoryContext, .max_result_bytes = MAX_JSON_RESULTS};
 
 	arg_require(fcinfo, 0, "request");
 	json_read_txn(&batch, PG_GETARG_JSONB_P(0));

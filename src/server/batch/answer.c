@@ -8,10 +8,9 @@
  */
 #include "postgres.h"
 
-#include "batch/internal.h"
+#include "utils/memutils.h"
 
-/* Of the keys and values in all responses of one batch. */
-#define MAX_RESULT_BYTES (256 * 1024 * 1024)
+#include "batch/internal.h"
 
 typedef struct Answering
 {
@@ -19,6 +18,7 @@ typedef struct Answering
 	const ReadPoint *point;
 	const Numbers *numbers;
 	KeyReader reader;
+	bool writers_only;
 
 	/* Of the request in hand. */
 	int64 before;  /* the revision that it follows */
@@ -27,11 +27,13 @@ typedef struct Answering
 	List *written; /* the ranges of its puts and deletes so far */
 } Answering;
 
+/* Begin a response of the request that a pass has in hand. */
 Response *
 response_create(Batch *batch, const Operation *operation)
 {
 	Response *response = MemoryContextAllocZero(batch->context, sizeof(Response));
 
+	response->request = &batch->requests[batch->current];
 	response->operation = operation;
 	return response;
 }
@@ -50,20 +52,25 @@ response_add(Batch *batch, Response *response, void *item)
 void
 response_add_entry(Batch *batch, Response *response, const Version *version)
 {
+	Request *request = response->request;
 	text *value = version->event.value;
 	int64 size = (int64) sizeof(Version) + text_size(version->event.key) +
 				 (value ? version->value_size : 0);
 	MemoryContext caller;
 	Version *entry;
 
-	if (batch->result_bytes + size > MAX_RESULT_BYTES)
+	if (batch->result_bytes + size > batch->max_result_bytes)
 		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 						errmsg("results of the batch are too large"),
-						errdetail("The limit is %d bytes.", MAX_RESULT_BYTES),
+						errdetail("The limit is %d bytes.", batch->max_result_bytes),
 						errhint("Read the keys in pages.")));
 	batch->result_bytes += size;
+	request->result_bytes += size;
 
-	caller = MemoryContextSwitchTo(batch->context);
+	if (request->results == NULL)
+		request->results = AllocSetContextCreate(batch->context, "etcdwatch results",
+												 ALLOCSET_START_SMALL_SIZES);
+	caller = MemoryContextSwitchTo(request->results);
 	entry = palloc(sizeof(Version));
 	*entry = *version;
 	entry->event.key = text_copy(version->event.key);
@@ -138,13 +145,17 @@ read_get(Answering *answering, Response *response)
 {
 	KeySet written;
 
-	if (answering->changed)
-		written = written_within(answering->written, &response->operation->range);
-	get_read(answering->batch, &answering->reader, response,
-			 answering->changed ? answering->own : answering->before,
-			 answering->changed ? &written : NULL);
+	if (!answering->changed)
+	{
+		get_read(answering->batch, &answering->reader, response, answering->before, NULL);
+		return;
+	}
+	written = written_within(answering->written, &response->operation->range);
+	get_read(answering->batch, &answering->reader, response, answering->own, &written);
+	pfree(written.ranges);
 }
 
+/* The real number of a revision that may be a PENDING_REVISION(). */
 static int64
 settled(const Answering *answering, int64 revision)
 {
@@ -240,7 +251,10 @@ answer_requests(void *arg)
 	if (answering->point)
 		reader_open(&answering->reader, answering->point, false);
 	while ((request = batch_next(answering->batch)) != NULL)
-		answer_request(answering, request);
+	{
+		if (request->writes != NIL || !answering->writers_only)
+			answer_request(answering, request);
+	}
 	if (answering->point)
 		reader_close(&answering->reader);
 }
@@ -260,7 +274,13 @@ batch_answer(Batch *batch, const ReadPoint *point, const Numbers *numbers)
 {
 	Answering answering = {.batch = batch, .point = point, .numbers = numbers};
 
+	/* A read can be sent again, so it must not take the room of a write's results. */
+	answering.writers_only = true;
+	if (point && batch->committed)
+		batch_pass(batch, answer_requests, &answering);
+	answering.writers_only = false;
 	batch_pass(batch, answer_requests, &answering);
+
 	for_each_request(request, batch)
 	{
 		if (request->error && request->response &&

@@ -58,6 +58,7 @@ typedef struct Operation
 
 typedef struct Response
 {
+	struct Request *request;
 	const Operation *operation;
 	int64 revision;
 	int64 count;	/* of keys in the range of a get, or that a delete removed */
@@ -79,10 +80,14 @@ typedef struct Request
 	/* For this layer alone. */
 	List *writes; /* its puts and deletes, on all branches */
 	List *compares;
-	bool reads_history; /* it cannot be planned from locked keys alone */
-	bool guards_range;	/* as planned, another writer can fail its commit */
+	bool reads_history;	   /* it cannot be planned from locked keys alone */
+	MemoryContext results; /* the versions in its responses, if there are any */
+	int64 result_bytes;
 
-	int revisions_before; /* of this batch */
+	/* Of the latest attempt. */
+	bool attempted;
+	bool guards_range;	  /* another writer can fail its commit */
+	int revisions_before; /* in the block */
 } Request;
 
 typedef struct Batch
@@ -91,6 +96,7 @@ typedef struct Batch
 	int count;
 	MemoryContext context; /* for responses; it must outlast commits */
 	int64 result_bytes;
+	int max_result_bytes; /* of the versions in all responses */
 	bool committed;
 	int current; /* in a pass */
 } Batch;

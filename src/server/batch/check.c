@@ -188,6 +188,17 @@ compare_puts(const ListCell *a, const ListCell *b)
 	return order != 0 ? order : first->position - second->position;
 }
 
+static KeySet
+keys_of_writes(List *writes)
+{
+	KeyRange *ranges = palloc(list_length(writes) * sizeof(KeyRange));
+	ListCell *cell;
+
+	foreach(cell, writes)
+		ranges[foreach_current_index(cell)] = ((Write *) lfirst(cell))->operation->range;
+	return keyset_of(ranges, list_length(writes));
+}
+
 /*
  * A revision has one event for a key.  Deletes may overlap, as only the first
  * finds anything.  Among the puts of one key, in the order of the tree, any two
@@ -196,6 +207,7 @@ compare_puts(const ListCell *a, const ListCell *b)
 static void
 check_duplicates(Survey *survey)
 {
+	KeySet deleted = keys_of_writes(survey->deletes);
 	const Write *previous = NULL;
 	ListCell *cell;
 	ListCell *delete;
@@ -208,12 +220,15 @@ check_duplicates(Survey *survey)
 
 		if (previous && range_has_key(&previous->operation->range, key))
 			require_exclusive(put, previous);
+		previous = put;
+
+		if (!keyset_has_key(&deleted, key))
+			continue;
 		foreach(delete, survey->deletes)
 		{
 			if (range_has_key(&((Write *) lfirst(delete))->operation->range, key))
 				require_exclusive(put, lfirst(delete));
 		}
-		previous = put;
 	}
 }
 
@@ -258,11 +273,12 @@ check_requests(void *batch)
 bool
 batch_check(Batch *batch)
 {
-	bool writes = false;
-
 	(void) space_current();
 	batch_pass(batch, check_requests, batch);
-	for_each_request(request, batch) writes |=
-		request->status == 0 && request->writes != NIL;
-	return writes;
+	for_each_request(request, batch)
+	{
+		if (request->status == 0 && request->writes != NIL)
+			return true;
+	}
+	return false;
 }

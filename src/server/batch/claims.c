@@ -14,12 +14,12 @@
 #include "batch/internal.h"
 
 static void
-add_claim(Claims *claims, int *capacity, const text *key, int64 lease)
+add_claim(Claims *claims, const text *key, int64 lease)
 {
-	if (claims->count == *capacity)
+	if (claims->count == claims->capacity)
 	{
-		*capacity *= 2;
-		claims->items = repalloc_huge(claims->items, *capacity * sizeof(Claim));
+		claims->capacity *= 2;
+		claims->items = repalloc_huge(claims->items, claims->capacity * sizeof(Claim));
 	}
 
 	/* The end of the transaction looks at the key, and may outlast the request. */
@@ -33,18 +33,35 @@ can_claim(const KeyRange *range)
 		   prefixes_covering(tracked_cached(), range->low) == NULL;
 }
 
+/* Add the keys that exist in some ranges, until there are more claims than "most". */
 static void
-list_keys(Claims *claims, int *capacity, Request *request, bool alone)
+list_existing(Claims *claims, const KeySet *ranges, int most)
 {
+	for (int i = 0; i < ranges->count && claims->count <= most; i++)
+	{
+		List *keys = plain_keys_in(NULL, &ranges->ranges[i], most - claims->count + 1);
+		ListCell *cell;
+
+		foreach(cell, keys)
+			add_claim(claims, lfirst(cell), 0);
+		list_free_deep(keys);
+	}
+}
+
+static void
+list_keys(Claims *claims, Request *request, int most)
+{
+	KeyRange *ranges = NULL;
+	int count = 0;
 	ListCell *cell;
-	ListCell *key;
+	KeySet deleted;
 
 	foreach(cell, request->compares)
 	{
 		const KeyRange *range = &((Compare *) lfirst(cell))->range;
 
 		if (can_claim(range))
-			add_claim(claims, capacity, range->low, 0);
+			add_claim(claims, range->low, 0);
 		else
 			request->reads_history = true;
 	}
@@ -52,24 +69,44 @@ list_keys(Claims *claims, int *capacity, Request *request, bool alone)
 	foreach(cell, request->writes)
 	{
 		const Operation *write = lfirst(cell);
-		int room = alone ? PG_INT32_MAX : Max(0, MAX_SHARED_EVENTS - claims->count);
-		List *keys;
 
 		if (can_claim(&write->range))
-		{
-			add_claim(claims, capacity, write->range.low,
+			add_claim(claims, write->range.low,
 					  write->kind == PACKED_PUT ? write->put.lease : 0);
-			continue;
-		}
-
-		request->reads_history = true;
-		keys = plain_keys_in(NULL, &write->range, room);
-		if (list_length(keys) == room)
-			request->status = PACKED_BUSY;
 		else
-			foreach(key, keys)
-				add_claim(claims, capacity, lfirst(key), 0);
-		list_free_deep(keys);
+		{
+			if (ranges == NULL)
+				ranges = palloc(list_length(request->writes) * sizeof(KeyRange));
+			ranges[count++] = write->range;
+		}
+	}
+	if (count == 0)
+		return;
+
+	/* Deletes may overlap, and would list the same keys again and again. */
+	request->reads_history = true;
+	deleted = keyset_of(ranges, count);
+	list_existing(claims, &deleted, most);
+}
+
+/* Among several, a request whose keys are too many is busy, and locks none of them. */
+static void
+list_all_keys(Claims *claims, Batch *batch)
+{
+	int most = batch->count == 1 ? PG_INT32_MAX - 1 : MAX_SHARED_EVENTS;
+
+	for_each_request(request, batch)
+	{
+		int before = claims->count;
+
+		CHECK_FOR_INTERRUPTS();
+		if (request->status == 0 && request->writes != NIL)
+			list_keys(claims, request, most);
+		if (claims->count <= most)
+			continue;
+		request->status = PACKED_BUSY;
+		while (claims->count > before)
+			pfree(claims->items[--claims->count].key);
 	}
 }
 
@@ -96,17 +133,13 @@ lock_key(Claim *claim, PlainKey *plain, bool wait)
 void
 claims_take(Claims *claims, Batch *batch, bool wait)
 {
-	int capacity = batch->count;
 	Resolver resolver;
 	PlainKey plain;
 
-	*claims = (Claims){.items = palloc(capacity * sizeof(Claim)),
+	*claims = (Claims){.items = palloc(batch->count * sizeof(Claim)),
+					   .capacity = batch->count,
 					   .taken_after = atomic_revision(&space_current()->head)};
-	for_each_request(request, batch)
-	{
-		if (request->status == 0 && request->writes != NIL)
-			list_keys(claims, &capacity, request, batch->count == 1);
-	}
+	list_all_keys(claims, batch);
 	qsort(claims->items, claims->count, sizeof(Claim), compare_claims);
 	claims->count =
 		(int) qunique(claims->items, claims->count, sizeof(Claim), compare_claims);
@@ -173,6 +206,7 @@ claim_value(Claim *claim)
 	return claim->version.event.value;
 }
 
+/* Make each claim's row match its version: delete it, or give it the lease. */
 void
 claims_store(const Claims *claims)
 {

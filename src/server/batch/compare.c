@@ -112,12 +112,14 @@ view_has_locked(const View *view, const KeyRange *range)
 	return range_is_one_key(range) && claims_find(view->claims, range->low);
 }
 
+/* Does the range hold a key that the batch has not locked? */
 bool
 view_has_unclaimed_key(const View *view, const KeyRange *range)
 {
 	return !unclaimed_keys_pass(view, range, &(Verdict){.claims = view->claims});
 }
 
+/* Raises 40001 if that cannot be told without waiting. */
 bool
 compare_holds(const View *view, const Compare *compare)
 {

@@ -157,8 +157,7 @@ read_rows(Get *get, KeyReader *reader, const Stretch *stretches, int count)
 	MemoryContextDelete(get->context);
 }
 
-/* Cut a range at the edges of the written keys within it.  Returns the number of parts.
- */
+/* Cut a range at the edges of the written keys in it, and count the parts. */
 static int
 cut_range(Stretch *stretches, KeyRange rest, int64 revision, const KeySet *written)
 {
@@ -220,7 +219,8 @@ get_read(Batch *batch, KeyReader *reader, Response *response, int64 revision,
 	else if (operation->flags & PACKED_COUNT)
 	{
 		for (int i = 0; i < count; i++)
-			response->count +=
-				reader_count(reader, &stretches[i].range, stretches[i].revision);
+			response->count += reader_count(reader, &(KeySet){&stretches[i].range, 1},
+											stretches[i].revision);
 	}
+	pfree(stretches);
 }

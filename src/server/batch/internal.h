@@ -36,6 +36,7 @@ typedef struct Claims
 {
 	Claim *items; /* in order of key */
 	int count;
+	int capacity;
 	int64 taken_after; /* the head before any was taken */
 	int64 newest;	   /* the highest revision among them */
 } Claims;
@@ -50,6 +51,7 @@ typedef struct View
 
 /* pass.c */
 NO_RETURN extern void request_again(const char *reason);
+extern void request_drop_results(Batch *batch, Request *request);
 extern bool error_is_transient(const ErrorData *error);
 extern bool error_is_requests_own(const ErrorData *error);
 
@@ -82,9 +84,10 @@ typedef struct BatchPlan
 	RevisionBlock block;
 	int64 events;
 	int64 bytes;
+	List *paths; /* of the requests that were run */
 } BatchPlan;
 
-extern void plan_requests(void *plan);
+extern void plan_requests(BatchPlan *plan);
 
 /* answer.c */
 extern Response *response_create(Batch *batch, const Operation *operation);

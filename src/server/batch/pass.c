@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "utils/memutils.h"
 
 #include "batch/internal.h"
 
@@ -20,6 +21,16 @@ request_again(const char *reason)
 			(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 			 errmsg("could not serialize access due to concurrent writes"),
 			 errdetail_internal("%s", reason), errhint("Send the request again.")));
+}
+
+/* Free the versions in a request's responses, and leave their room to the others. */
+void
+request_drop_results(Batch *batch, Request *request)
+{
+	if (request->results)
+		MemoryContextReset(request->results);
+	batch->result_bytes -= request->result_bytes;
+	request->result_bytes = 0;
 }
 
 bool
@@ -81,6 +92,7 @@ batch_pass(Batch *batch, void (*pass)(void *arg), void *arg)
 			ReThrowError(error);
 
 		request = &batch->requests[failed = batch->current];
+		request_drop_results(batch, request);
 		request->error = error;
 		request->status =
 			error_is_transient(error) && batch->count > 1 ? PACKED_BUSY : PACKED_FAILED;

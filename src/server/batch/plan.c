@@ -102,8 +102,7 @@ decide_write(Path *path, Response *response)
 	path->writes = lappend(path->writes, response);
 }
 
-/* A get of the present waits for the commit.  One of the past can fail, so it does not.
- */
+/* A get of the past can fail, so it is read now.  Others wait for the commit. */
 static void
 decide_get(Path *path, Response *response)
 {
@@ -208,7 +207,6 @@ static void
 apply_delete(BatchPlan *plan, EventSet *set, Response *response)
 {
 	const KeyRange *range = &response->operation->range;
-
 	int kept = 0;
 	ListCell *cell;
 
@@ -224,6 +222,7 @@ apply_delete(BatchPlan *plan, EventSet *set, Response *response)
 
 	for_each_claim(claim, plan->view.claims, range)
 	{
+		CHECK_FOR_INTERRUPTS();
 		if (version_is_live(&claim->version))
 		{
 			change_key(plan, set, claim, NULL, 0);
@@ -266,10 +265,11 @@ apply(const Path *path)
 {
 	BatchPlan *plan = path->plan;
 	EventSet *set = &plan->block.sets[plan->block.count];
+	int64 most = Min(path->events, plan->view.claims->count); /* deletes may overlap */
 	ListCell *cell;
 
-	*set = (EventSet){.events = MemoryContextAllocHuge(CurrentMemoryContext,
-													   path->events * sizeof(Event))};
+	*set = (EventSet){
+		.events = MemoryContextAllocHuge(CurrentMemoryContext, most * sizeof(Event))};
 	foreach(cell, path->writes)
 	{
 		Response *response = lfirst(cell);
@@ -292,27 +292,41 @@ apply(const Path *path)
 static void
 plan_request(BatchPlan *plan, Request *request)
 {
-	Path path = {.plan = plan, .request = request};
+	Path *path;
 
 	request->revisions_before = plan->block.count;
 	if (request->writes == NIL)
 		return;
 
-	request->response = decide(&path, request->operation);
-	if (plan->batch->count > 1 && (plan->events + path.events > MAX_SHARED_EVENTS ||
-								   plan->bytes + path.bytes > MAX_SHARED_BYTES))
+	path = palloc(sizeof(Path));
+	*path = (Path){.plan = plan, .request = request};
+	request->response = decide(path, request->operation);
+	if (plan->batch->count > 1 && (plan->events + path->events > MAX_SHARED_EVENTS ||
+								   plan->bytes + path->bytes > MAX_SHARED_BYTES))
 		request_again("It is too large to share a commit.");
-	guard_ranges(&path);
-	apply(&path);
+	apply(path);
+	plan->paths = lappend(plan->paths, path);
 }
 
-/* A pass over the batch, for a BatchPlan. */
-void
-plan_requests(void *arg)
+static void
+plan_each(void *arg)
 {
 	BatchPlan *plan = arg;
 	Request *request;
 
 	while ((request = batch_next(plan->batch)) != NULL)
 		plan_request(plan, request);
+}
+
+/* Run the open requests into the plan's block, and guard the ranges that they rely on. */
+void
+plan_requests(BatchPlan *plan)
+{
+	ListCell *cell;
+
+	batch_pass(plan->batch, plan_each, plan);
+
+	/* Within the pass, one request's error would roll back the guards of those before. */
+	foreach(cell, plan->paths)
+		guard_ranges(lfirst(cell));
 }

@@ -16,6 +16,7 @@
 #include "postgres.h"
 
 #include "executor/spi.h"
+#include "miscadmin.h"
 #include "storage/ipc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -88,8 +89,11 @@ plan_all(Attempt *attempt)
 	BatchPlan *plan = &attempt->plan;
 	bool reads_history = false;
 
-	for_each_request(request, plan->batch) reads_history |=
-		request->status == 0 && request->writes && request->reads_history;
+	for_each_request(request, plan->batch)
+	{
+		if (request->status == 0 && request->writes && request->reads_history)
+			reads_history = true;
+	}
 	if (reads_history && attempt->waits)
 		hold_off_writers(plan, plan->batch->requests);
 	if (reads_history)
@@ -97,7 +101,7 @@ plan_all(Attempt *attempt)
 
 	plan->block.sets = palloc(plan->batch->count * sizeof(EventSet));
 	plan->block.waits = plan->batch->count == 1;
-	batch_pass(plan->batch, plan_requests, plan);
+	plan_requests(plan);
 
 	/* Without a commit, the requests still need a revision at which they are true. */
 	if (plan->block.count == 0 && !reads_history)
@@ -162,23 +166,39 @@ run_attempt(Batch *batch, bool waits, Numbers *numbers)
 	return error;
 }
 
-/* These two return whether to try again. */
-
-static bool
-retry_alone(Request *request, ErrorData *error, bool last)
+/* Open a request again, with nothing left of what the last attempt made of it. */
+static void
+reopen(Batch *batch, Request *request)
 {
-	if (error)
-		request->error = error;
-	if (request->error == NULL)
-		return false;
-
-	request->status = last || !error_is_transient(request->error) ? PACKED_FAILED : 0;
-	if (request->status == 0)
-		request->error = NULL;
-	return request->status == 0;
+	request_drop_results(batch, request);
+	request->status = 0;
+	request->response = NULL;
+	request->error = NULL;
+	request->guards_range = false;
 }
 
-/* A lease that has ended is found by the next attempt.  A conflict may only recur. */
+/* Returns whether to try again.  "error" is that of the attempt as a whole, if any. */
+static bool
+retry_alone(Batch *batch, ErrorData *error, bool last)
+{
+	Request *request = batch->requests;
+
+	if (error == NULL && (error = request->error) == NULL)
+		return false;
+
+	reopen(batch, request);
+	if (error_is_transient(error) && !last)
+		return true;
+	request->status = PACKED_FAILED;
+	request->error = error;
+	return false;
+}
+
+/*
+ * The same for several.  A lease that has ended is found by the next attempt, but a
+ * conflict in a range may only recur.  Requests that failed are tried again too,
+ * since the cause may have been a write that is now undone.
+ */
 static bool
 retry_several(Batch *batch, ErrorData *error, bool last)
 {
@@ -187,8 +207,12 @@ retry_several(Batch *batch, ErrorData *error, bool last)
 
 	for_each_request(request, batch)
 	{
-		if (request->status == 0 &&
-			(last || (request->guards_range && error_is_transient(error))))
+		bool is_busy = last || (request->guards_range && error_is_transient(error));
+
+		if (!request->attempted)
+			continue;
+		reopen(batch, request);
+		if (is_busy)
 			request->status = PACKED_BUSY;
 	}
 	return !last;
@@ -197,21 +221,23 @@ retry_several(Batch *batch, ErrorData *error, bool last)
 static Numbers
 write_all(Batch *batch)
 {
+	bool alone = batch->count == 1;
+
 	for (int attempts = 1;; attempts++)
 	{
-		bool alone = batch->count == 1;
+		bool last = attempts == MAX_ATTEMPTS;
 		Numbers numbers;
-		ErrorData *error = run_attempt(batch, alone && attempts > 1, &numbers);
+		ErrorData *error;
 
+		for_each_request(request, batch)
+		{
+			request->attempted = request->status == 0;
+		}
+		error = run_attempt(batch, alone && attempts > 1, &numbers);
 		if (error && !error_is_requests_own(error))
 			ReThrowError(error);
-		if (error || (alone && batch->requests->status != 0))
-		{
-			batch->result_bytes = 0;
-			for_each_request(request, batch) request->response = NULL;
-		}
-		if (!(alone ? retry_alone(batch->requests, error, attempts == MAX_ATTEMPTS)
-					: retry_several(batch, error, attempts == MAX_ATTEMPTS)))
+		if (!(alone ? retry_alone(batch, error, last)
+					: retry_several(batch, error, last)))
 			return numbers;
 	}
 }
@@ -243,10 +269,19 @@ write_and_answer(Batch *batch)
 void
 batch_write(Batch *batch)
 {
+	Oid caller = GetUserId();
+
 	/* The caller's earlier work must not share the fate of an attempt. */
 	SPI_connect_ext(SPI_OPT_NONATOMIC);
 	MemoryContextSwitchTo(batch->context);
 	SPI_commit();
+
+	/* Gets and leases are yet to be judged, and not by the rights of another role. */
+	if (GetUserId() != caller)
+		ereport(ERROR, (errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
+						errmsg("a batch that writes cannot run under SET LOCAL ROLE"),
+						errdetail("It commits as it goes, which ends that setting."),
+						errhint("Use SET ROLE.")));
 
 	PG_ENSURE_ERROR_CLEANUP(history_unpin, 0);
 	{

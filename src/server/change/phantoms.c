@@ -21,8 +21,7 @@
 
 #include "change/internal.h"
 
-/* The head never reaches a revision that aborts, so one in flight is awaited in slices.
- */
+/* The head never reaches a revision that aborts, so we wait for it in slices. */
 #define FLIGHT_POLL MILLISECONDS(10)
 
 typedef struct RangeGuard
@@ -140,22 +139,53 @@ keys_changed(const KeySet *keys, int64 after, int64 up_to)
 	return keys_sort_unique(changed);
 }
 
-/* History may be incomplete below the floor.  Then any key that exists may be new. */
-static void
-settle_guard(RangeGuard *guard, int64 ended)
+/* The index of the first of some sorted keys that is not below "key". */
+static int
+first_from(List *keys, const text *key)
 {
-	KeySet keys = keyset_of(&guard->range, 1);
-	bool compacted = guard->after < atomic_revision(&guard->space->floor);
-	List *changed = compacted ? plain_keys_in(NULL, &guard->range, PG_INT32_MAX)
-							  : keys_changed(&keys, guard->after, ended);
+	int low = 0;
+	int high = list_length(keys);
+
+	while (low < high)
+	{
+		int middle = low + (high - low) / 2;
+
+		if (key_compare(list_nth(keys, middle), key) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/*
+ * "changed" are the keys with events in any guard's range, some perhaps older than
+ * this guard.  Its owner has dealt with those, so a handler finds nothing to do.
+ */
+static void
+settle_guard(RangeGuard *guard, List *changed, int64 ended)
+{
 	ListCell *cell;
 
-	if (guard->handle == NULL && (compacted || changed != NIL))
-		refuse_commit();
-	foreach(cell, changed)
+	/* History may be incomplete below the floor.  Then any key that exists may be new. */
+	if (guard->after < atomic_revision(&guard->space->floor))
+	{
+		if (guard->handle == NULL)
+			refuse_commit();
+		changed = plain_keys_in(NULL, &guard->range, PG_INT32_MAX);
+	}
+
+	for_each_from(cell, changed, first_from(changed, guard->range.low))
 	{
 		CHECK_FOR_INTERRUPTS();
-		guard->handle(lfirst(cell), guard->arg);
+		if (range_ends_by(&guard->range, lfirst(cell)))
+			break;
+		if (guard->handle)
+			guard->handle(lfirst(cell), guard->arg);
+		else if (keys_changed(&(KeySet){&guard->range, 1}, guard->after, ended) != NIL)
+			refuse_commit();
+		else
+			break;
 	}
 	guard->after = ended;
 }
@@ -164,6 +194,7 @@ settle_guard(RangeGuard *guard, int64 ended)
 void
 phantoms_settle(Space *space, const RangeCheck *check, bool wait, bool hold_off)
 {
+	List *changed;
 	ListCell *cell;
 	int64 ended;
 
@@ -174,10 +205,11 @@ phantoms_settle(Space *space, const RangeCheck *check, bool wait, bool hold_off)
 
 	ended = await_those_numbered(space);
 	PushActiveSnapshot(GetLatestSnapshot());
+	changed = keys_changed(&check->keys, check->after, ended);
 	foreach(cell, guards)
 	{
 		if (((RangeGuard *) lfirst(cell))->space == space)
-			settle_guard(lfirst(cell), ended);
+			settle_guard(lfirst(cell), changed, ended);
 	}
 	PopActiveSnapshot();
 }

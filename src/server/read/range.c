@@ -66,8 +66,8 @@ range_read(RangeRead *request)
 
 	request->head = point.head;
 	request->count = page->more ? 0 : page->rows;
-	for (int i = 0; i < keys->count && page->more && request->with_count; i++)
-		request->count += reader_count(&reader, &keys->ranges[i], revision);
+	if (page->more && request->with_count)
+		request->count = reader_count(&reader, keys, revision);
 	reader_close(&reader);
 	read_end(&point);
 }

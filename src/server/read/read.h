@@ -56,7 +56,7 @@ extern void reader_open(KeyReader *reader, const ReadPoint *point, bool with_own
 extern bool reader_visit(KeyReader *reader, const KeyRange *range, int64 revision,
 						 KeyVisitor visit, void *arg);
 extern text *reader_value(KeyReader *reader, const Version *version);
-extern int64 reader_count(KeyReader *reader, const KeyRange *range, int64 revision);
+extern int64 reader_count(KeyReader *reader, const KeySet *keys, int64 revision);
 extern void reader_close(KeyReader *reader);
 
 /* range.c.  At revision LATEST, a read includes the transaction's own changes. */

@@ -10,15 +10,17 @@
 
 #include "read/read.h"
 
-/* How many keys a range had at a revision, which never changes. */
+/* How many keys a set had at a revision, which never changes. */
 typedef struct KnownCount
 {
 	uint64 space_id;
 	int64 epoch;
 	int64 revision;
-	KeyRange range;
+	KeySet keys;
 	int64 count;
 } KnownCount;
+
+static KnownCount known;
 
 /* One reader serves any number of ranges.  For "with_own", call own_refresh() first. */
 void
@@ -131,62 +133,83 @@ count_key(KeyReader *reader, Version *version, void *count)
 }
 
 static int64
-count_keys(KeyReader *reader, const KeyRange *range, int64 revision)
+count_keys(KeyReader *reader, KeySet keys, int64 revision)
 {
 	int64 count = 0;
 
 	reader->history.keys_suffice = true;
-	(void) reader_visit(reader, range, revision, count_key, &count);
+	for (int i = 0; i < keys.count; i++)
+		(void) reader_visit(reader, &keys.ranges[i], revision, count_key, &count);
 	reader->history.keys_suffice = false;
 	return count;
 }
 
 static bool
-is_tail_of(const KeyRange *range, const KeyRange *whole)
+bounds_are_equal(const text *a, const text *b)
 {
-	if (range->high && whole->high ? key_compare(range->high, whole->high) != 0
-								   : range->high != whole->high)
-		return false;
-	return range_has_key(whole, range->low);
+	return a && b ? key_compare(a, b) == 0 : a == b;
 }
 
-/*
- * Count the keys of a range, and fetch no value.
- *
- * A client that asks for the count with each page would have us walk the rest of
- * the range each time.  So the last count is kept, and the next is found by
- * taking off the keys that were passed since.
- */
-int64
-reader_count(KeyReader *reader, const KeyRange *range, int64 revision)
+/* Is a set, which is not empty, all that "whole" has from some key on? */
+static bool
+is_tail_of(const KeySet *keys, const KeySet *whole)
+{
+	KeySet tail = keyset_narrow(whole, keys->ranges->low, NULL);
+	bool same = tail.count == keys->count;
+
+	for (int i = 0; same && i < tail.count; i++)
+		same = bounds_are_equal(tail.ranges[i].low, keys->ranges[i].low) &&
+			   bounds_are_equal(tail.ranges[i].high, keys->ranges[i].high);
+	pfree(tail.ranges);
+	return same;
+}
+
+static void
+remember_count(const ReadPoint *point, const KeySet *keys, int64 revision, int64 count)
 {
 	static MemoryContext context = NULL;
-	static KnownCount known;
-	const ReadPoint *point = reader->point;
 	MemoryContext caller;
-	int64 count;
-
-	if (reader->with_own || reader->rights.check_each || point->standby)
-		return count_keys(reader, range, revision);
-
-	if (known.space_id == point->space->id && known.epoch == point->epoch &&
-		known.revision == revision && is_tail_of(range, &known.range))
-		count = known.count -
-				count_keys(reader, &(KeyRange){known.range.low, range->low}, revision);
-	else
-		count = count_keys(reader, range, revision);
+	KeyRange *ranges;
 
 	if (context == NULL)
 		context = AllocSetContextCreate(TopMemoryContext, "etcdwatch count",
 										ALLOCSET_SMALL_SIZES);
 	known.space_id = 0;
 	MemoryContextReset(context);
+
 	caller = MemoryContextSwitchTo(context);
-	known = (KnownCount){point->space->id,
-						 point->epoch,
-						 revision,
-						 {text_copy(range->low), text_copy(range->high)},
-						 count};
+	ranges = palloc(keys->count * sizeof(KeyRange));
+	for (int i = 0; i < keys->count; i++)
+		ranges[i] =
+			(KeyRange){text_copy(keys->ranges[i].low), text_copy(keys->ranges[i].high)};
+	known = (KnownCount){
+		point->space->id, point->epoch, revision, {ranges, keys->count}, count};
 	MemoryContextSwitchTo(caller);
+}
+
+/*
+ * Count the keys of a set that has at least one range, and fetch no value.
+ *
+ * A client that asks for the count with each page would have us walk the rest of
+ * the set each time.  So the last count is kept, and the next is found by
+ * taking off the keys that were passed since.
+ */
+int64
+reader_count(KeyReader *reader, const KeySet *keys, int64 revision)
+{
+	const ReadPoint *point = reader->point;
+	int64 count;
+
+	if (reader->with_own || reader->rights.check_each || point->standby)
+		return count_keys(reader, *keys, revision);
+
+	if (known.space_id == point->space->id && known.epoch == point->epoch &&
+		known.revision == revision && is_tail_of(keys, &known.keys))
+		count = known.count -
+				count_keys(reader, keyset_narrow(&known.keys, NULL, keys->ranges->low),
+						   revision);
+	else
+		count = count_keys(reader, *keys, revision);
+	remember_count(point, keys, revision, count);
 	return count;
 }
