@@ -33,6 +33,7 @@ request_drop_results(Batch *batch, Request *request)
 	request->result_bytes = 0;
 }
 
+/* Is another transaction the cause, so that a second try may succeed? */
 bool
 error_is_transient(const ErrorData *error)
 {

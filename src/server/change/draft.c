@@ -38,6 +38,7 @@ put_in_order(EventSet *set, Event *events, int64 count)
 	set->last_key = events[count - 1].key;
 }
 
+/* Begin an empty draft, for the transaction's commit. */
 Draft *
 draft_create(void)
 {
@@ -170,8 +171,7 @@ draft_resolve(Draft *draft)
 	seal(draft);
 }
 
-/* Put a block's sets in order.  If it has just one, that may be large, and is taken in.
- */
+/* Put a block's sets in order.  A lone one may be large, so the draft takes it in. */
 void
 draft_take_block(Draft *draft, const RevisionBlock *block)
 {

@@ -190,7 +190,10 @@ settle_guard(RangeGuard *guard, List *changed, int64 ended)
 	guard->after = ended;
 }
 
-/* The log did not clear the ranges.  Go through history instead. */
+/*
+ * The log did not clear the ranges, so go through history instead.  Raises 40001 if a
+ * guard without a handler is broken, or if the commit may not wait.
+ */
 void
 phantoms_settle(Space *space, const RangeCheck *check, bool wait, bool hold_off)
 {
@@ -214,6 +217,7 @@ phantoms_settle(Space *space, const RangeCheck *check, bool wait, bool hold_off)
 	PopActiveSnapshot();
 }
 
+/* Drop the guards of a subtransaction that aborts. */
 void
 phantoms_roll_back(SubTransactionId subxact)
 {

@@ -226,8 +226,7 @@ find_stored(Resolver *resolver, const Outcome *outcome, const Event *event,
 		   key_compare(event->value, history_value(&resolver->history)) == 0;
 }
 
-/* Make an event the successor of a key's version.  Returns the bytes that this
- * supersedes. */
+/* Make an event the successor of a version.  Returns the bytes that it supersedes. */
 int64
 event_follow(Event *event, const Version *stored)
 {

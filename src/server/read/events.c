@@ -16,7 +16,7 @@
 /* A batch ends after looking at this many events, even if none of them matched. */
 #define MAX_SCANNED 100000
 
-typedef struct Batch
+typedef struct EventBatch
 {
 	EventReader *reader;
 	const ReadPoint *point;
@@ -30,11 +30,11 @@ typedef struct Batch
 	int64 last_revision; /* of the last event delivered */
 	text *last_key;		 /* kept only if revisions may be split */
 	bool ended;
-} Batch;
+} EventBatch;
 
 /* No cursor may lie in a jump: the revisions that survived in one go together. */
 static bool
-may_end_at(Batch *batch, int64 revision)
+may_end_at(EventBatch *batch, int64 revision)
 {
 	if (revision >= batch->point->epoch)
 		return true;
@@ -44,7 +44,7 @@ may_end_at(Batch *batch, int64 revision)
 }
 
 static void
-finish_revision(Batch *batch, int64 revision)
+finish_revision(EventBatch *batch, int64 revision)
 {
 	EventReader *reader = batch->reader;
 
@@ -66,7 +66,7 @@ keys_in(const EventReader *reader, int64 revision)
 
 /* With "split", end the batch here if one more event of this size would not fit. */
 static bool
-split_before(Batch *batch, int64 revision, int64 size)
+split_before(EventBatch *batch, int64 revision, int64 size)
 {
 	EventReader *reader = batch->reader;
 
@@ -88,7 +88,7 @@ split_before(Batch *batch, int64 revision, int64 size)
 
 /* Deliver an event that matches, unless the batch ends before it. */
 static void
-offer(Batch *batch, int64 revision, const Event *event)
+offer(EventBatch *batch, int64 revision, const Event *event)
 {
 	EventReader *reader = batch->reader;
 	Version prev;
@@ -118,7 +118,7 @@ offer(Batch *batch, int64 revision, const Event *event)
 }
 
 static bool
-is_wanted(Batch *batch, const KeySet *keys, const text *key)
+is_wanted(EventBatch *batch, const KeySet *keys, const text *key)
 {
 	if (keyset_has_key(keys, key))
 		return true;
@@ -129,7 +129,7 @@ is_wanted(Batch *batch, const KeySet *keys, const text *key)
 }
 
 static void
-read_history(Batch *batch, int64 up_to)
+read_history(EventBatch *batch, int64 up_to)
 {
 	EventReader *reader = batch->reader;
 	RevisionScan *revisions = &batch->revisions;
@@ -158,7 +158,7 @@ read_history(Batch *batch, int64 up_to)
 }
 
 static void
-read_record(Batch *batch, LogReader *log)
+read_record(EventBatch *batch, LogReader *log)
 {
 	KeySet keys = keys_in(batch->reader, log->revision);
 	MemoryContext caller = MemoryContextSwitchTo(batch->per_event);
@@ -178,7 +178,7 @@ read_record(Batch *batch, LogReader *log)
 }
 
 static void
-read_outlined(Batch *batch, LogReader *log)
+read_outlined(EventBatch *batch, LogReader *log)
 {
 	Event first;
 	Event last;
@@ -192,7 +192,7 @@ read_outlined(Batch *batch, LogReader *log)
 
 /* Read for as long as the log has what comes next. */
 static void
-read_log(Batch *batch)
+read_log(EventBatch *batch)
 {
 	EventReader *reader = batch->reader;
 	LogReader log;
@@ -213,7 +213,7 @@ read_log(Batch *batch)
 void
 events_read(EventReader *reader, const ReadPoint *point)
 {
-	Batch batch = {.reader = reader, .point = point};
+	EventBatch batch = {.reader = reader, .point = point};
 
 	batch.up_to = Min(point->head, reader->rights.until);
 	if (reader->after >= batch.up_to)

@@ -208,6 +208,7 @@ log_void(uint64 position, const StringInfoData *records)
 	}
 }
 
+/* Forget a space's records, and go on above this revision. */
 void
 log_restart(Space *space, int64 after)
 {
@@ -308,6 +309,7 @@ take_text(StringInfo record)
 	return value;
 }
 
+/* The next event of the record in hand, into which it points. */
 bool
 log_next_event(LogReader *reader, Event *event)
 {
@@ -361,8 +363,7 @@ is_clear(const RangeCheck *check, uint64 start, int64 last)
 	return true;
 }
 
-/* Does the log show that the check holds, up to its end and so for what is in flight too?
- */
+/* Does the log show that the check holds, revisions in flight included? */
 bool
 log_check(Space *space, const RangeCheck *check)
 {
