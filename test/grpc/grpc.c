@@ -28,6 +28,8 @@ struct GrpcChannel
 	SSL *tls;
 	nghttp2_session *session;
 	const char *token;
+	struct obstack arena; /* holds the response that is being delivered */
+	Buffer frames;
 	bool in_session; /* nghttp2 is running callbacks, and must not be entered again */
 };
 
@@ -75,12 +77,10 @@ leave_in_arena(void *arena, void *memory)
 static void
 deliver(GrpcCall *call, const char *data, size_t length)
 {
-	static _Thread_local struct obstack arena;
-	ProtobufCAllocator allocator = {take_from_arena, leave_in_arena, &arena};
+	struct obstack *arena = &call->channel->arena;
+	ProtobufCAllocator allocator = {take_from_arena, leave_in_arena, arena};
 	void *response;
 
-	if (obstack_chunk_size(&arena) == 0)
-		obstack_begin(&arena, READ_BYTES);
 	response = protobuf_c_message_unpack(call->method->response, &allocator, length,
 										 (const uint8_t *) data);
 	if (response == NULL)
@@ -88,7 +88,7 @@ deliver(GrpcCall *call, const char *data, size_t length)
 	call->on_message(call, response);
 
 	/* The response is the first thing in the arena. */
-	obstack_free(&arena, response);
+	obstack_free(arena, response);
 }
 
 static int
@@ -216,6 +216,7 @@ grpc_connect(const struct sockaddr *address, socklen_t size, bool tls)
 	GrpcChannel *channel = allocate(1, sizeof(GrpcChannel));
 	int on = 1;
 
+	obstack_begin(&channel->arena, READ_BYTES);
 	start_session(channel);
 	channel->socket = socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	if (address->sa_family != AF_UNIX)
@@ -254,6 +255,8 @@ grpc_close(GrpcChannel *channel)
 	nghttp2_session_del(channel->session);
 	SSL_free(channel->tls);
 	close(channel->socket);
+	obstack_free(&channel->arena, NULL);
+	free(channel->frames.data);
 	free(channel);
 }
 
@@ -335,7 +338,6 @@ send_all(GrpcChannel *channel, const Buffer *frames)
 bool
 grpc_flush(GrpcChannel *channel)
 {
-	static _Thread_local Buffer frames;
 	const uint8_t *frame;
 	ssize_t length;
 
@@ -343,12 +345,12 @@ grpc_flush(GrpcChannel *channel)
 		return true;
 
 	channel->in_session = true;
-	frames.length = 0;
+	channel->frames.length = 0;
 	while ((length = nghttp2_session_mem_send(channel->session, &frame)) > 0)
-		buffer_append(&frames, frame, length);
+		buffer_append(&channel->frames, frame, length);
 	channel->in_session = false;
 	check(length);
-	return send_all(channel, &frames);
+	return send_all(channel, &channel->frames);
 }
 
 bool

@@ -101,20 +101,56 @@ breaks(
 	  "start=150 end=151 lease=7\nwrite era=2 start=152 end=153\n  put key=/kv/15 value=99\n"
 );
 
-breaks('errors', 'a lone request is busy', 'batch=5 follows=403 outcome=busy' => 'batch=1 outcome=busy');
-breaks('transactions', 'a phantom survives a range delete', 'clear key=/bin/09' => 'clear key=/bin/08');
-breaks('transactions', 'a request that failed deletes', 'batch=1 outcome=unknown' => 'batch=1 outcome=failed');
-breaks('transactions', 'a delete of a prefix misses a key', "/bin/09 value=25\n" => "/bin/09 value=25\n  delete key=/kv/00\n");
-breaks('own-revision', 'a writer is told another revision', 'end=414 revision=404' => 'end=414 revision=403');
-breaks('request-answers', 'an empty prefix is found full', 'last=/bin/03 field=create # not empty' => 'last=/bin/01 field=create');
+breaks(
+	'errors',
+	'a lone request is busy',
+	'batch=5 follows=403 outcome=busy' => 'batch=1 outcome=busy'
+);
+breaks(
+	'transactions',
+	'a phantom survives a range delete',
+	'clear key=/bin/09' => 'clear key=/bin/08'
+);
+breaks(
+	'transactions',
+	'a request that failed deletes',
+	'batch=1 outcome=unknown' => 'batch=1 outcome=failed'
+);
+breaks(
+	'transactions',
+	'a delete of a prefix misses a key',
+	"/bin/09 value=25\n" => "/bin/09 value=25\n  delete key=/kv/00\n"
+);
+breaks(
+	'own-revision',
+	'a writer is told another revision',
+	'end=414 revision=404' => 'end=414 revision=403'
+);
+breaks(
+	'request-answers',
+	'an empty prefix is found full',
+	'last=/bin/03 field=create # not empty' => 'last=/bin/01 field=create'
+);
 breaks('request-answers', 'a full prefix is found empty', 'answer # lost' => 'answer flag=1');
 breaks('request-answers', 'a nested read misses its own put', line_with('# its own put') => q{});
-breaks('request-answers', 'a read before the put has its revision', 'revision=400 # before' => 'revision=402 #');
+breaks(
+	'request-answers',
+	'a read before the put has its revision',
+	'revision=400 # before' => 'revision=402 #'
+);
 breaks('request-answers', 'a wrong previous entry', 'version=1 # cleared' => 'version=2');
 breaks('request-answers', 'a count ends at the limit', 'count=2 flag=1' => 'count=1 flag=1');
-breaks('request-order', 'a batch runs out of order', 'follows=402 with_prev=1' => 'follows=403 with_prev=1');
-breaks('request-order', 'a request reads the past',
-	qr/^.*batch=1 revision=404\n.*\n.*\n.*\n/m => "request era=4 start=415 end=416 revision=403\n  fetch key=/bin/08\n  answer revision=403\n");
+breaks(
+	'request-order',
+	'a batch runs out of order',
+	'follows=402 with_prev=1' => 'follows=403 with_prev=1'
+);
+breaks(
+	'request-order',
+	'a request reads the past',
+	qr/^.*batch=1 revision=404\n.*\n.*\n.*\n/m =>
+	  "request era=4 start=415 end=416 revision=403\n  fetch key=/bin/08\n  answer revision=403\n"
+);
 
 breaks('linearizable-reads', 'a stale get', line_with('# first get') => q{});
 breaks(
@@ -178,8 +214,16 @@ breaks(
 	'an event outside the range',
 	'last=/kv/15 revision=102' => 'last=/kv/00 revision=102'
 );
-breaks('watch-faithful', 'a gateway leaves out what was not compacted', 'end=423 cursor=405' => 'end=423 cursor=404');
-breaks('watch-complete', 'a gateway reports progress before an event', line_with('# at the compacted revision') => q{});
+breaks(
+	'watch-faithful',
+	'a gateway leaves out what was not compacted',
+	'end=423 cursor=405' => 'end=423 cursor=404'
+);
+breaks(
+	'watch-complete',
+	'a gateway reports progress before an event',
+	line_with('# at the compacted revision') => q{}
+);
 breaks('watch-atomic watch-complete', 'half a revision', line_with('# event 2') => q{});
 breaks('watch-atomic', 'a revision is split unasked', 'with_prev=1 split=1' => 'with_prev=1');
 breaks(

@@ -25,13 +25,14 @@ find_plain_waits(void)
 }
 
 int
-select(int count, fd_set *reads, fd_set *writes, fd_set *errors, struct timeval *timeout)
+select(int nfds, fd_set *readfds, fd_set *writefds, fd_set *exceptfds,
+	   struct timeval *timeout)
 {
-	return plain_select(count, reads, writes, errors, timeout);
+	return plain_select(nfds, readfds, writefds, exceptfds, timeout);
 }
 
 int
-epoll_wait(int poller, struct epoll_event *events, int room, int timeout)
+epoll_wait(int epfd, struct epoll_event *events, int maxevents, int timeout)
 {
-	return plain_epoll_wait(poller, events, room, timeout);
+	return plain_epoll_wait(epfd, events, maxevents, timeout);
 }
