@@ -184,6 +184,13 @@ attach(const Point *point, const char *action)
 	snprintf(sql, sizeof(sql),
 			 "SELECT inject.attach('%s', '%s', nullif(%" PRId64 ", 0), 1)", point->name,
 			 action, pid);
+
+	/* Nothing shows which of a gateway's connections writes. */
+	if (pid != 0 && point->role && strcmp(point->role, "gateway") == 0)
+		snprintf(sql, sizeof(sql),
+				 "SELECT inject.attach('%s', '%s', pid, 1) FROM pg_stat_activity "
+				 "WHERE application_name = 'gateway'",
+				 point->name, action);
 	if (!node_try(primary, sql) && strncmp(action, "kill", 4) != 0)
 		die("%s: %s", sql, PQerrorMessage(primary->admin));
 }
