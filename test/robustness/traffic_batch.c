@@ -166,7 +166,7 @@ void
 batcher_round(Session *session)
 {
 	Random *random = &session->random;
-	int64_t count = 1;
+	int64_t count = one_in(random, 3) ? 1 : random_between(random, 2, MAX_REQUESTS);
 	Op blank = session_begin(session, OP_REQUEST);
 	Op ops[MAX_REQUESTS];
 

@@ -22,12 +22,15 @@ sub robustness
 	return ($? >> 8, $output);
 }
 
-my ($status, $output) = robustness(qw(run --seed 1 --operations 15000 --faults 10 --gateways 0));
-is($status, 0, 'no guarantee is broken under ten faults') or diag($output);
+# The other kinds of fault take seconds each, and are left to "make soak".
+my ($status, $output) = robustness(qw(run --seed 1 --operations 15000 --faults 13 --only),
+	'kill,point,failover,cancels,crash,restart,reloads');
+is($status, 0, 'no guarantee is broken under thirteen faults') or diag($output);
 
 my %cases = $output =~ /^(\S+) +ok +(\d+) cases/mg;
 cmp_ok($cases{$_}, '>', 0, "$_ had something to judge")
-  for qw(transactions request-answers own-revision linearizable-reads watch-complete commits-announced lease-never-early
+  for
+  qw(transactions request-answers own-revision linearizable-reads watch-complete commits-announced lease-never-early
   lease-ends lock-one-holder);
 
 # Without retention history must pile up, and the churn must say so.
