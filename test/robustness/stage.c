@@ -42,7 +42,7 @@ stage_open(int primary_port, bool async, int64_t revision)
 	pthread_mutex_unlock(&lock);
 }
 
-/* The era that numbered a revision. The stage must have been opened since. */
+/* The era that numbered a revision; 0 if that may be one that is yet to be opened. */
 int64_t
 stage_era_of(int64_t revision)
 {
@@ -50,6 +50,9 @@ stage_era_of(int64_t revision)
 
 	pthread_mutex_lock(&lock);
 	era = scene.era;
+	if (!scene.open && revision > larger(recording.eras[era - 1].opening, scene.audited) +
+									  MAX_EARLY_REVISIONS)
+		era = 0;
 	while (era > 1 && revision < recording.eras[era - 1].opening - MAX_EARLY_REVISIONS)
 		era--;
 	pthread_mutex_unlock(&lock);

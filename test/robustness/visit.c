@@ -37,7 +37,7 @@ visit_begin(Session *session, int64_t kind)
 			session->gateway = random_between(&session->random, 1, gateways_count());
 			session->channel = gateway_connect(session->gateway);
 		}
-		if (session->channel && scene.open)
+		if (session->channel)
 			return (Op){.kind = kind,
 						.client = session->client,
 						.gateway = session->gateway,
@@ -104,15 +104,22 @@ era_that_answered(Op *op)
 {
 	Scene scene = stage_scene();
 	bool overtaken = !scene.open || scene.era != op->era;
+	int64_t era;
 
 	if (op->kind != OP_WATCH && !overtaken)
 		return op->era;
-	while (!(scene = stage_scene()).open)
-		pause_for(POLL_INTERVAL);
 	if (op->outcome == OUTCOME_OK && op->revision != 0)
-		return stage_era_of(op->revision);
-	if (op->kind == OP_WATCH)
+	{
+		while ((era = stage_era_of(op->revision)) == 0)
+			pause_for(POLL_INTERVAL);
+		return era;
+	}
+	if (op->outcome == OUTCOME_GONE)
+	{
+		while (!(scene = stage_scene()).open)
+			pause_for(POLL_INTERVAL);
 		return scene.era;
+	}
 
 	/* What is said of a lease cannot be judged without knowing who said it. */
 	if (op->outcome != OUTCOME_ERROR)
