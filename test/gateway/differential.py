@@ -161,6 +161,11 @@ class Requests:
         return self.choice(
             [
                 ("Lock.Lock", {"name": name, "lease": lease}),
+                (
+                    "Election.Campaign",
+                    {"name": b"e" + name, "lease": lease, "value": b"v"},
+                ),
+                ("Election.Leader", {"name": b"e" + name}),
                 ("Lock.Unlock", {"key": key}),
                 ("Election.Leader", {"name": name}),
                 ("Election.Proclaim", {"leader": leader, "value": value}),
@@ -190,7 +195,7 @@ class Requests:
             ),
             (1, lambda: ("Lease.LeaseLeases", {})),
             (1, lambda: ("Lease.LeaseKeepAlive", lease)),
-            (4, self.recipe),
+            (12, self.recipe),
         ]
         weights, makers = zip(*kinds)
         return self.random.choices(makers, weights)[0]()
@@ -410,7 +415,7 @@ class Comparison:
 
 def test_every_answer_and_event_equals_that_of_etcd():
     comparison = Comparison(int(os.environ.get("SEED", 1)))
-    for _ in range(int(os.environ.get("ROUNDS", 15))):
+    for _ in range(int(os.environ.get("ROUNDS", 12))):
         comparison.round()
 
     errors = [
@@ -425,6 +430,7 @@ def test_every_answer_and_event_equals_that_of_etcd():
         "mvcc: required revision is a future revision",
     ]
     wanted = ["events", "KV.Txn", "KV.Compact", "Lease.LeaseRevoke", "Lock.Lock"]
+    wanted += ["Election.Campaign", "Election.Leader", "compacted watchers"]
     wanted += ["etcdserver: " + error for error in errors]
     same([what for what in wanted if not comparison.seen[what]], [])
 

@@ -297,7 +297,7 @@ class Hoarding(unittest.TestCase):
         call.reads = False
         for _ in range(3):
             other.put(b"hoard", b"x" * 1500000).status()
-        wait_until(lambda: metric("etcdwatch_gateway_lagging_watchers"))
+        wait_until(lambda: metric("etcd_debugging_mvcc_slow_watcher_total"))
 
         def window():
             client.put(b"round trip").status()

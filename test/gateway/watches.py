@@ -26,7 +26,7 @@ def stalled_client():
 
 
 def lagging():
-    return metric(gateway, "etcdwatch_gateway_lagging_watchers")
+    return metric(gateway, "etcd_debugging_mvcc_slow_watcher_total")
 
 
 def test_any_header_is_a_valid_start():
@@ -241,7 +241,7 @@ def test_too_many_watchers_are_refused_and_the_rest_share_few_connections():
     same(stream.keys(1), [b"/many/1234"])
     assert sql("SELECT count(*) FROM pg_stat_activity WHERE usename = 'plain'") <= 16
     stream.close()
-    wait_until(lambda: metric(plain, "etcdwatch_gateway_watchers") < 200)
+    wait_until(lambda: metric(plain, "etcd_debugging_mvcc_watcher_total") < 200)
 
 
 run(globals())

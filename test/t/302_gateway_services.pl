@@ -15,7 +15,8 @@ run_cases(
 	'services', $node,
 	gateway => address_of($gateway),
 	'other gateway' => address_of($other),
-	'gateway as scarce' => sub { address_of(start_gateway($node, args => ['--username=scarce']))->() },
+	'gateway as scarce' =>
+	  sub { address_of(start_gateway($node, args => ['--username=scarce']))->() },
 	crash => sub { $node->stop('immediate'); $node->start; wait_for_gateways($gateway, $other) },
 	'signal the other gateway' => sub { kill 'TERM', $other->pid }
 );

@@ -113,6 +113,14 @@ batch_bind(const JobQueue *jobs, size_t count, Packer *arguments)
 			argument_bytes(arguments, argument_next(first->arguments, &offset));
 }
 
+/* A result may be too large only because those of the others took its room. */
+static bool
+needs_another_try(const Job *job, const PackedAnswer *answer)
+{
+	return answer->status == PACKED_BUSY || is_conflict(answer->sqlstate) ||
+		   (!job->is_alone && strcmp(answer->sqlstate, "54000") == 0);
+}
+
 /* Returns false if the job must run again. */
 static bool
 answer_packed(Job *job, Unpacker *answers)
@@ -131,10 +139,8 @@ answer_packed(Job *job, Unpacker *answers)
 
 	if (answers->failed)
 		outcome = failed_outcome("XX000", "the result of a batch is malformed");
-	else if (answer.status == PACKED_BUSY || is_conflict(answer.sqlstate))
+	else if (needs_another_try(job, &answer))
 		return false;
-	else if (!job->is_alone && strcmp(answer.sqlstate, "54000") == 0)
-		return false; /* the others' results may have taken its room */
 	else if (answer.status == PACKED_FAILED)
 	{
 		snprintf(message, sizeof(message), "%.*s", (int) answer.message.length,

@@ -146,16 +146,22 @@ free_removed(Feed *feed)
 	}
 }
 
-void
-feed_free(Feed *feed)
+static void
+free_empty_feed(Feed *feed)
 {
-	free_removed(feed);
 	job_abandon(feed->call);
 	cover_free(&feed->cover);
 	event_free(feed->turn);
 	feed->role->feed = NULL;
 	role_release(feed->role);
 	free(feed);
+}
+
+void
+feed_free(Feed *feed)
+{
+	free_removed(feed);
+	free_empty_feed(feed);
 }
 
 static void
@@ -172,7 +178,7 @@ on_turn(evutil_socket_t socket, short what, void *argument)
 	free_removed(feed);
 
 	if (feed->interests == NULL && feed->call == NULL && LIST_EMPTY(&feed->expectations))
-		feed_free(feed);
+		free_empty_feed(feed);
 	else if (pause_ms > 0)
 		event_add(feed->turn, &(struct timeval){.tv_usec = pause_ms * 1000});
 	else

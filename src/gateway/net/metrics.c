@@ -59,13 +59,19 @@ method_counters(const Method *method)
 }
 
 static void
+print_typed_heading(ByteQueue *page, const char *name, const char *help, bool is_counter)
+{
+	queue_print(page, "# HELP %s %s\n# TYPE %s %s\n", name, help, name,
+				is_counter ? "counter" : "gauge");
+}
+
+static void
 print_heading(ByteQueue *page, const char *name, const char *help)
 {
 	const char *suffix = strrchr(name, '_');
-	bool is_counter = suffix != NULL && strcmp(suffix, "_total") == 0;
 
-	queue_print(page, "# HELP %s %s\n# TYPE %s %s\n", name, help, name,
-				is_counter ? "counter" : "gauge");
+	print_typed_heading(page, name, help,
+						suffix != NULL && strcmp(suffix, "_total") == 0);
 }
 
 static void
@@ -178,7 +184,11 @@ metrics_print(ByteQueue *page, bool is_ready, const Metric *metrics, size_t coun
 	print_metric(page, "etcd_server_has_leader", "Whether the primary database serves.",
 				 is_ready);
 	for (size_t i = 0; i < count; i++)
-		print_metric(page, metrics[i].name, metrics[i].help, metrics[i].value);
+	{
+		print_typed_heading(page, metrics[i].name, metrics[i].help,
+							metrics[i].is_counter);
+		queue_print(page, "%s %.17g\n", metrics[i].name, metrics[i].value);
+	}
 	print_metric(page, "etcdwatch_gateway_client_connections", "Connections of clients.",
 				 connection_count());
 	print_calls(page);

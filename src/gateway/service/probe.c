@@ -28,53 +28,50 @@ typedef struct Probe
 static LIST_HEAD(, Probe) probes = LIST_HEAD_INITIALIZER(probes);
 
 static void
-add(Probe *probe, const char *name, const char *help, double value)
+add(Probe *probe, const char *name, const char *help, size_t value, bool is_counter)
 {
 	if (probe->count < MAX_METRICS)
-		probe->metrics[probe->count++] = (Metric){name, help, value};
+		probe->metrics[probe->count++] = (Metric){name, help, (double) value, is_counter};
 }
 
 static void
-add_own_metrics(Probe *probe)
+add_counters(Probe *probe)
 {
 	const Counters *counters = &service_counters;
-	const DatabaseState *database = database_state;
-	const struct
-	{
-		const char *name;
-		size_t value;
-		const char *help;
-	} figures[] = {
-		{"etcd_mvcc_range_total", counters->ranges, "Ranges received."},
-		{"etcd_mvcc_put_total", counters->puts, "Puts received."},
-		{"etcd_mvcc_delete_total", counters->deletes, "Deletes received."},
-		{"etcd_mvcc_txn_total", counters->txns, "Txns received."},
-		{"etcd_debugging_mvcc_events_total", counters->events, "Events sent."},
-		{"etcd_debugging_lease_granted_total", counters->leases_granted,
-		 "Leases granted."},
-		{"etcd_debugging_lease_revoked_total", counters->leases_revoked,
-		 "Leases revoked."},
-		{"etcd_debugging_lease_renewed_total", counters->leases_renewed,
-		 "Leases renewed."},
-		{"etcd_debugging_mvcc_current_revision", (size_t) database->revision,
-		 "The highest revision seen."},
-		{"etcd_server_leader_changes_seen_total", database->admissions,
-		 "Times that a primary was found."},
-		{"etcdwatch_gateway_watch_streams", counters->watch_streams,
-		 "Open watch streams."},
-		{"etcdwatch_gateway_watchers", watchers_count(), "Watchers."},
-		{"etcdwatch_gateway_lagging_watchers", watchers_count_lagging(),
-		 "Watchers that are catching up, or whose client does not read."},
-		{"etcdwatch_gateway_database_connections", database->connections,
-		 "Connections to PostgreSQL."},
-		{"etcdwatch_gateway_pending_requests", database->jobs,
-		 "Requests that wait for PostgreSQL."},
-		{"etcdwatch_gateway_write_batches_total", database->commits,
-		 "Batches of writes sent."},
-	};
 
-	for (size_t i = 0; i < sizeof(figures) / sizeof(figures[0]); i++)
-		add(probe, figures[i].name, figures[i].help, (double) figures[i].value);
+	add(probe, "etcd_mvcc_range_total", "Ranges received.", counters->ranges, true);
+	add(probe, "etcd_mvcc_put_total", "Puts received.", counters->puts, true);
+	add(probe, "etcd_mvcc_delete_total", "Deletes received.", counters->deletes, true);
+	add(probe, "etcd_mvcc_txn_total", "Txns received.", counters->txns, true);
+	add(probe, "etcd_debugging_mvcc_events_total", "Events sent.", counters->events,
+		true);
+	add(probe, "etcd_debugging_lease_granted_total", "Leases granted.",
+		counters->leases_granted, true);
+	add(probe, "etcd_debugging_lease_revoked_total", "Leases revoked.",
+		counters->leases_revoked, true);
+	add(probe, "etcd_debugging_lease_renewed_total", "Leases renewed.",
+		counters->leases_renewed, true);
+	add(probe, "etcd_server_leader_changes_seen_total", "Times that a primary was found.",
+		database_state->admissions, true);
+	add(probe, "etcdwatch_gateway_write_batches_total", "Batches of writes sent.",
+		database_state->commits, true);
+}
+
+static void
+add_gauges(Probe *probe)
+{
+	add(probe, "etcd_debugging_mvcc_current_revision", "The highest revision seen.",
+		(size_t) database_state->revision, false);
+	add(probe, "etcd_debugging_mvcc_watch_stream_total", "Open watch streams.",
+		service_counters.watch_streams, false);
+	add(probe, "etcd_debugging_mvcc_watcher_total", "Watchers.", watchers_count(), false);
+	add(probe, "etcd_debugging_mvcc_slow_watcher_total",
+		"Watchers that are catching up, or whose client does not read.",
+		watchers_count_lagging(), false);
+	add(probe, "etcdwatch_gateway_database_connections", "Connections to PostgreSQL.",
+		database_state->connections, false);
+	add(probe, "etcdwatch_gateway_pending_requests", "Requests that wait for PostgreSQL.",
+		database_state->jobs, false);
 }
 
 static void
@@ -114,11 +111,13 @@ on_status(void *owner, const Outcome *outcome)
 	{
 		const char *column = PQgetvalue(outcome->rows, row, 0);
 		char *name = probe->names[probe->count];
+		bool is_counter = strncmp(column, "events_", strlen("events_")) == 0;
 
 		snprintf(name, sizeof(probe->names[0]), "etcdwatch_%s%s", column,
-				 strncmp(column, "events_", strlen("events_")) == 0 ? "_total" : "");
-		add(probe, name, "A column of the view etcdwatch.status.",
-			strtod(PQgetvalue(outcome->rows, row, 1), NULL));
+				 is_counter ? "_total" : "");
+		probe->metrics[probe->count++] =
+			(Metric){name, "A column of the view etcdwatch.status.",
+					 strtod(PQgetvalue(outcome->rows, row, 1), NULL), is_counter};
 	}
 	on_answer(probe, outcome);
 }
@@ -132,7 +131,7 @@ on_size(void *owner, const Outcome *outcome)
 	if (probe->has_answered)
 		add(probe, "etcd_mvcc_db_total_size_in_bytes",
 			"The size of the extension's storage.",
-			(double) column_int64(outcome->rows, 0, 1));
+			(size_t) column_int64(outcome->rows, 0, 1), false);
 	if (probe->has_answered && column_bool(outcome->rows, 0, 2))
 		probe->job = request_status(role_own(), on_status, probe);
 	else
@@ -150,7 +149,10 @@ service_probe(bool with_metrics, ProbeDone done, void *argument)
 	evtimer_add(probe->timer, &patience);
 	LIST_INSERT_HEAD(&probes, probe, link);
 	if (with_metrics)
-		add_own_metrics(probe);
+	{
+		add_counters(probe);
+		add_gauges(probe);
+	}
 
 	if (database_state->problem != NULL)
 		finish(probe, database_state->problem);

@@ -178,9 +178,10 @@ extern void service_free(void);
 
 typedef struct Metric
 {
-	const char *name; /* a counter if it ends in "_total", else a gauge */
+	const char *name;
 	const char *help;
 	double value;
+	bool is_counter; /* some of etcd's gauges end in "_total" too */
 } Metric;
 
 /* "problem" is NULL if the gateway can serve.  The arguments last until the return. */
