@@ -28,6 +28,12 @@ print_text_entry(void *arg, const etcdwatch_entry *entry)
 	return print_kv(arg, &kv);
 }
 
+static bool
+has_text_form(const Call *call, const etcdwatch_query_bytes *query)
+{
+	return query->span_count == 1 && !call->as_etcdctl;
+}
+
 static int
 get_text(const Call *call, const etcdwatch_op *op)
 {
@@ -96,46 +102,47 @@ get_bytes(const Call *call, const etcdwatch_op *op, etcdwatch_query_bytes *query
 	query->keys_only = op->keys_only;
 	if (!op->count_only && call->as_etcdctl)
 		return get_document(call, query);
-	if (!op->count_only)
-		return report_call(call, etcdwatch_range_bytes(call->client, query, print_kv,
-													   (void *) call, NULL));
 
-	if (call->as_etcdctl && op->revision == 0)
+	if (op->count_only && call->as_etcdctl && op->revision == 0)
 		status = etcdwatch_revision(call->client, &result.revision);
 	query->revision = result.revision;
-	if (status == ETCDWATCH_OK)
+	if (status == ETCDWATCH_OK && op->count_only)
 		status = etcdwatch_count_bytes(call->client, query, &result.count);
-	return status != ETCDWATCH_OK ? report_call(call, status)
-								  : print_response(call, op, &result);
+	else if (status == ETCDWATCH_OK)
+		status =
+			etcdwatch_range_bytes(call->client, query, print_kv, (void *) call, NULL);
+
+	if (failed_on_old_catalog(call, status) && has_text_form(call, query))
+		return get_text(call, op);
+	if (status != ETCDWATCH_OK || !op->count_only)
+		return report_call(call, status);
+	return print_response(call, op, &result);
 }
 
 static int
 get(const Call *call, const etcdwatch_span *spans, size_t count)
 {
 	etcdwatch_op op = parse_operation(call, spans[0]);
+	etcdwatch_query_bytes query = {.spans = spans, .span_count = count};
 	bool is_sorted = op.sort_by != ETCDWATCH_TARGET_KEY || op.descending;
 	const etcdwatch_result *result;
-	etcdwatch_server server;
+	bool converts;
 	int code;
 
 	if (is_sorted && count > 1)
 		usage_error(call, "several prefixes come only in ascending order of keys");
-	if ((code = report_call(call, etcdwatch_probe(call->client, &server))) != EXIT_OK)
-		return code;
 	if (is_sorted)
 	{
-		code = execute(call, &server, &op, &result);
+		code = execute(call, &op, &result);
 		return code != EXIT_OK ? code : print_response(call, &op, result);
 	}
-	if (!takes_bytes(&server) && count == 1 && !call->as_etcdctl)
+	code = report_call(call, etcdwatch_converts_text(call->client, &converts));
+	if (code == EXIT_OK && converts && has_text_form(call, &query))
 		return get_text(call, &op);
 
 	for (size_t i = 0; code == EXIT_OK && i < count; i++)
-		code = check_encoding(&server, &(etcdwatch_op){.span = spans[i]});
-	if (code != EXIT_OK)
-		return code;
-	return get_bytes(call, &op,
-					 &(etcdwatch_query_bytes){.spans = spans, .span_count = count});
+		code = check_encoding(call, &(etcdwatch_op){.span = spans[i]});
+	return code != EXIT_OK ? code : get_bytes(call, &op, &query);
 }
 
 static int

@@ -40,8 +40,7 @@ write_text(const Call *call, const etcdwatch_op *op)
 
 /* An absent key counts as last changed in revision 0. */
 static int
-write_if(const Call *call, const etcdwatch_server *server, const etcdwatch_op *op,
-		 int64_t mod_revision)
+write_if(const Call *call, const etcdwatch_op *op, int64_t mod_revision)
 {
 	etcdwatch_compare compare = {.span = op->span,
 								 .target = ETCDWATCH_TARGET_MOD_REVISION,
@@ -57,7 +56,7 @@ write_if(const Call *call, const etcdwatch_server *server, const etcdwatch_op *o
 		.failure_count = 1,
 	};
 	const etcdwatch_result *result;
-	int code = execute(call, server, &txn, &result);
+	int code = execute(call, &txn, &result);
 
 	if (code != EXIT_OK)
 		return code;
@@ -70,20 +69,44 @@ write_if(const Call *call, const etcdwatch_server *server, const etcdwatch_op *o
 					  result->results->kvs->mod_revision);
 }
 
+/* A request costs the server more than a plain put or delete does. */
+static bool
+needs_request(const Call *call, const etcdwatch_op *op)
+{
+	return call->options[OPT_JSON] != NULL || op->span.kind != ETCDWATCH_SPAN_KEY ||
+		   !is_text(op->span.key) || (op->value.data != NULL && !is_text(op->value));
+}
+
+/* For what the calls for text can do too, if with less to report. */
+static int
+write_plainly(const Call *call, const etcdwatch_op *op)
+{
+	const etcdwatch_result *result;
+	bool converts;
+	etcdwatch_status status = etcdwatch_converts_text(call->client, &converts);
+
+	if (status != ETCDWATCH_OK)
+		return report_call(call, status);
+	if (converts || !needs_request(call, op))
+		return write_text(call, op);
+	status = etcdwatch_execute(call->client, op, &result);
+	if (failed_on_old_catalog(call, status))
+		return write_text(call, op);
+	return status != ETCDWATCH_OK ? report_call(call, status)
+								  : print_response(call, op, result);
+}
+
 static int
 write_keys(const Call *call, const etcdwatch_op *op, int64_t mod_revision)
 {
 	const etcdwatch_result *result;
-	etcdwatch_server server;
-	int code = report_call(call, etcdwatch_probe(call->client, &server));
+	int code;
 
-	if (code != EXIT_OK)
-		return code;
 	if (call->options[OPT_IF_MOD_REVISION] || call->options[OPT_IF_ABSENT])
-		return write_if(call, &server, op, mod_revision);
-	if (!takes_bytes(&server) && !op->with_prev && !op->keep_value && !op->keep_lease)
-		return write_text(call, op);
-	code = execute(call, &server, op, &result);
+		return write_if(call, op, mod_revision);
+	if (!op->with_prev && !op->keep_value && !op->keep_lease)
+		return write_plainly(call, op);
+	code = execute(call, op, &result);
 	return code != EXIT_OK ? code : print_response(call, op, result);
 }
 

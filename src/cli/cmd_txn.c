@@ -181,11 +181,9 @@ run_script(const Script *script)
 {
 	const Call *call = script->call;
 	const etcdwatch_result *result;
-	etcdwatch_server server;
-	int code = report_call(call, etcdwatch_probe(call->client, &server));
+	int code = execute(call, &script->txn, &result);
 
-	if (code != EXIT_OK ||
-		(code = execute(call, &server, &script->txn, &result)) != EXIT_OK)
+	if (code != EXIT_OK)
 		return code;
 	code = print_response(call, &script->txn, result);
 	for (size_t i = 0;

@@ -3,6 +3,7 @@
  *	  A get, put or del as a request to the server, alone or in a txn.
  */
 #include <inttypes.h>
+#include <string.h>
 
 #include "arguments.h"
 #include "bytes.h"
@@ -11,6 +12,8 @@
 #include "output.h"
 #include "own_json.h"
 #include "report.h"
+
+#define SQLSTATE_NO_SUCH_FUNCTION "42883"
 
 static etcdwatch_op
 parse_get(const Call *call)
@@ -85,23 +88,33 @@ is_all_ascii(const etcdwatch_op *op)
 }
 
 int
-check_encoding(const etcdwatch_server *server, const etcdwatch_op *op)
+check_encoding(const Call *call, const etcdwatch_op *op)
 {
-	if (!server->converts_text || is_all_ascii(op))
-		return EXIT_OK;
+	bool converts;
+	int code = report_call(call, etcdwatch_converts_text(call->client, &converts));
+
+	if (code != EXIT_OK || !converts || is_all_ascii(op))
+		return code;
 	return report(EXIT_ERROR, "this request takes only ASCII, because the database's"
 							  " encoding is not UTF-8");
 }
 
 int
-execute(const Call *call, const etcdwatch_server *server, const etcdwatch_op *op,
-		const etcdwatch_result **result)
+execute(const Call *call, const etcdwatch_op *op, const etcdwatch_result **result)
 {
-	int code = check_encoding(server, op);
+	int code = check_encoding(call, op);
 
 	return code != EXIT_OK
 			   ? code
 			   : report_call(call, etcdwatch_execute(call->client, op, result));
+}
+
+bool
+failed_on_old_catalog(const Call *call, etcdwatch_status status)
+{
+	return status == ETCDWATCH_REFUSED &&
+		   strcmp(etcdwatch_client_error(call->client)->sqlstate,
+				  SQLSTATE_NO_SUCH_FUNCTION) == 0;
 }
 
 int

@@ -25,8 +25,9 @@ libetcdwatch.so: $(SONAME)
 	ln -sf $< $@
 
 install: all
-	install -d '$(DESTDIR)$(PREFIX)/include' '$(DESTDIR)$(LIBDIR)/pkgconfig'
+	install -d '$(DESTDIR)$(PREFIX)/include/etcdwatch' '$(DESTDIR)$(LIBDIR)/pkgconfig'
 	install -m 644 etcdwatch.h '$(DESTDIR)$(PREFIX)/include'
+	install -m 644 etcdwatch/*.h '$(DESTDIR)$(PREFIX)/include/etcdwatch'
 	install -m 644 libetcdwatch.a $(SONAME) '$(DESTDIR)$(LIBDIR)'
 	ln -sf $(SONAME) '$(DESTDIR)$(LIBDIR)/libetcdwatch.so'
 	sed -e 's|@PREFIX@|$(PREFIX)|' -e 's|@LIBDIR@|$(LIBDIR)|' -e 's|@VERSION@|$(VERSION)|' \
@@ -35,6 +36,7 @@ install: all
 	chmod 644 '$(DESTDIR)$(LIBDIR)/pkgconfig/libetcdwatch.pc'
 
 uninstall:
+	rm -rf '$(DESTDIR)$(PREFIX)/include/etcdwatch'
 	rm -f '$(DESTDIR)$(PREFIX)/include/etcdwatch.h' \
 		$(foreach file,libetcdwatch.a libetcdwatch.so $(SONAME) pkgconfig/libetcdwatch.pc, \
 			'$(DESTDIR)$(LIBDIR)/$(file)')

@@ -153,6 +153,25 @@ ew_client_call(etcdwatch_client *client, const Statement *statement, int64_t *nu
 	return status;
 }
 
+static bool
+converts_text(const PGconn *pg)
+{
+	const char *encoding = PQparameterStatus(pg, "server_encoding");
+
+	return encoding != NULL && strcmp(encoding, "UTF8") != 0 &&
+		   strcmp(encoding, "SQL_ASCII") != 0;
+}
+
+etcdwatch_status
+etcdwatch_converts_text(etcdwatch_client *client, bool *converts)
+{
+	etcdwatch_status status = ew_client_connect(client);
+
+	if (status == ETCDWATCH_OK && converts != NULL)
+		*converts = converts_text(client->pg);
+	return status;
+}
+
 /* Asks for no table's row: on a new connection that would cost more than a get. */
 etcdwatch_status
 etcdwatch_probe(etcdwatch_client *client, etcdwatch_server *server)
@@ -163,16 +182,11 @@ etcdwatch_probe(etcdwatch_client *client, etcdwatch_server *server)
 	etcdwatch_status status = ew_client_fetch(client, &statement, &reply);
 
 	if (status == ETCDWATCH_OK && server != NULL)
-	{
-		const char *encoding = PQparameterStatus(client->pg, "server_encoding");
-
 		*server = (etcdwatch_server){
 			.has_bytes = ew_read_text(reply, 0, 0) != NULL,
-			.converts_text = encoding != NULL && strcmp(encoding, "UTF8") != 0 &&
-							 strcmp(encoding, "SQL_ASCII") != 0,
+			.converts_text = converts_text(client->pg),
 			.is_standby = ew_read_flag(reply, 0, 1),
 		};
-	}
 	PQclear(reply);
 	return status;
 }

@@ -15,7 +15,7 @@ my $program = PostgreSQL::Test::Utils::tempdir() . '/program';
 sub declarations_in
 {
 	my ($header) = @_;
-	my $text = slurp_file($header) =~ s{/\*.*?\*/}{}gsr =~ s/^#(?!define \w+ INT64).*//mgr;
+	my $text = slurp_file($header) =~ s{/\*.*?\*/}{}gsr =~ s/^(#(?!define \w+ INT64)|\w+_DECLS$).*//mgr;
 
 	return map { join ' ', split } $text =~ /(^#define.*|^\w(?:[^;{]|\{[^}]*\})*;)/mg;
 }
@@ -34,7 +34,7 @@ sub run_program_of_1_0
 }
 
 subtest 'a program of 1.0' => sub {
-	my %now = map { $_ => 1 } declarations_in('src/client/etcdwatch.h');
+	my %now = map { $_ => 1 } map { declarations_in($_) } glob 'src/client/etcdwatch/*.h';
 	my @then = declarations_in('test/fixtures/1.0/etcdwatch.h');
 
 	cmp_ok(scalar @then, '>', 90, 'its declarations are found');

@@ -84,7 +84,7 @@ subtest 'completion' => sub {
 };
 
 subtest 'the library' => sub {
-	my @declared = slurp_file('src/client/etcdwatch.h') =~ /\b(etcdwatch_\w+)\([^*]/g;
+	my @declared = map { slurp_file($_) =~ /\b(etcdwatch_\w+)\([^*]/g } glob 'src/client/etcdwatch/*.h';
 	my @exported = (run([qw(nm -D --defined-only src/client/libetcdwatch.so)]))[1] =~ / T (\w+)/g;
 
 	is_deeply([ sort grep { !/^_/ } @exported ], [ sort @declared ], 'exports just the header');
@@ -106,7 +106,9 @@ subtest 'install and uninstall' => sub {
 	is_deeply(
 		$make->('install'),
 		[
-			qw(/usr/bin/etcdwatch /usr/include/etcdwatch.h /usr/lib64/libetcdwatch.a
+			qw(/usr/bin/etcdwatch /usr/include/etcdwatch.h),
+			(map { "/usr/include/etcdwatch/$_.h" } qw(client locks mirror requests types)),
+			qw(/usr/lib64/libetcdwatch.a
 			  /usr/lib64/libetcdwatch.so /usr/lib64/libetcdwatch.so.1
 			  /usr/lib64/pkgconfig/libetcdwatch.pc
 			  /usr/share/bash-completion/completions/etcdwatch /usr/share/man/man1/etcdwatch.1)
