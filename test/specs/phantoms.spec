@@ -5,6 +5,8 @@ setup
   CREATE TABLE t (k text PRIMARY KEY);
   SELECT FROM etcdwatch.track('t', '/t/');
   SELECT FROM etcdwatch.put('/p/1', 'old');
+  CREATE ROLE regress_phantoms;
+  SELECT FROM etcdwatch.grant_prefix('regress_phantoms', '/p/', 'read') p, etcdwatch.grant_prefix('regress_phantoms', '/q/', 'write') q;
 
   -- A spec cannot hold braces, so requests have parentheses.
   CREATE PROCEDURE send(requests text, INOUT answers text = NULL) LANGUAGE plpgsql AS $$
@@ -20,6 +22,8 @@ teardown
 {
   DROP TABLE t, start;
   DROP PROCEDURE send;
+  SELECT FROM etcdwatch.revoke_prefix('regress_phantoms', '/p/') p, etcdwatch.revoke_prefix('regress_phantoms', '/q/') q;
+  DROP ROLE regress_phantoms;
   SELECT FROM etcdwatch.delete_prefix('/p/') p, etcdwatch.delete_prefix('/q/') q;
 }
 
@@ -39,7 +43,10 @@ step a_if_empty  { CALL send('[("if": [("key": "/q/", "prefix": true, "version":
 step a_then_fail { CALL send('[("if": [("key": "/q/", "prefix": true, "version": 0)], "then": [("put": "/q/a", "value": "a")]), ("put": "/p/1", "value": "a", "lease": 404)]'); }
 step a_then_keep { CALL send('[("delete": "/p/", "prefix": true), ("put": "/p/1", "ignore_value": true)]'); }
 step a_if_no_row { CALL send('[("if": [("key": "/t/b", "version": 0)], "then": [("put": "/q/a", "value": "a")])]'); }
+step a_as_reader { SET ROLE regress_phantoms; }
+step a_if_absent { CALL send('[("if": [("key": "/p/2", "version": 0)], "then": [("put": "/q/a", "value": "a")])]'); }
 step a_oldest    { CALL send('[("then": [("put": "/q/a", "value": "a"), ("get": "/q/", "prefix": true, "sort_by": "create_revision", "max_rows": 1)])]'); }
+teardown { RESET ROLE; }
 
 session b
 step b_begin    { BEGIN; }
@@ -98,6 +105,9 @@ permutation gate_resolved a_then_keep b_put open(a_then_keep) events
 
 # A row of a tracked table counts, although nothing could be locked for it.
 permutation gate_resolved a_if_no_row b_insert open(a_if_no_row) events
+
+# A key that the caller may only read is not locked against its writers, and counts too.
+permutation gate_resolved a_as_reader a_if_absent b_put open(a_if_absent) events
 
 # Two that each put a key and read the oldest agree on which that is.
 permutation gate_resolved a_oldest b_oldest open(a_oldest) events

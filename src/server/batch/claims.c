@@ -60,7 +60,8 @@ list_keys(Claims *claims, Request *request, int most)
 	{
 		const KeyRange *range = &((Compare *) lfirst(cell))->range;
 
-		if (can_claim(range))
+		/* Whoever may only read a key must not be able to make its writers wait. */
+		if (can_claim(range) && rights_may_write(range))
 			add_claim(claims, range->low, 0);
 		else
 			request->reads_history = true;

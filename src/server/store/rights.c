@@ -111,6 +111,13 @@ printable(const text *bound)
 											text_size(bound)));
 }
 
+/* As rights_to_write(), but without raising. */
+bool
+rights_may_write(const KeyRange *range)
+{
+	return superuser() || first_denied(range, NIL, grants_of_caller(), true) == NULL;
+}
+
 /* Plain keys alone are judged: nobody can write under a tracked prefix anyway. */
 void
 rights_to_write(const KeyRange *range)

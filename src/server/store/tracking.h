@@ -118,6 +118,7 @@ typedef struct ReadRights
 
 extern ReadRights rights_to_read(const KeyRange *range, int64 since);
 extern void rights_check_version(const ReadRights *rights, text *key, int64 revision);
+extern bool rights_may_write(const KeyRange *range);
 extern void rights_to_write(const KeyRange *range);
 extern bool rights_may_read_table(const TrackedTable *table);
 extern bool rights_may_read_generation(Generation *generation);
