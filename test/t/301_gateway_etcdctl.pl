@@ -121,4 +121,9 @@ is(ctl(qw(alarm list)), '', 'alarm list');
 like(ctl(qw(defrag)), qr/^Finished/, 'defrag');
 like(ctl(qw(user list)), qr/Unimplemented.*CREATE ROLE/s, 'user list names the PostgreSQL way');
 
+$node->append_conf('postgresql.conf', "work_mem = 64kB\ntemp_file_limit = 0");
+$node->reload;
+ctl('put', '/large', 'x' x 100_000);
+like(ctl(qw(put /large y --prev-kv)), qr{^OK /large x}, 'the answer to a write needs no temporary file');
+
 done_testing();

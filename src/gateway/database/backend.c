@@ -22,6 +22,7 @@
  * Undoes whatever settings of the role or the database would get in the way.  The role is
  * looked up by its whole name, since SET ROLE cuts a long one short and gives "none" a
  * meaning.  With lock_timeout, a write that waits gives its session up now and then.
+ * work_mem holds any batch's result, since a temporary file could fail after the commit.
  */
 static const char set_up[] =
 	"SELECT (extract(epoch FROM pg_postmaster_start_time()) * 1000000)::int8,"
@@ -36,6 +37,7 @@ static const char set_up[] =
 	"  ($2::bool OR current_setting('default_transaction_read_only')::bool)::text),"
 	" ('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'local')),"
 	" ('statement_timeout', '0'), ('idle_session_timeout', '0'), ('lock_timeout', '2s'),"
+	" ('work_mem', '512MB'),"
 	" ('plan_cache_mode', 'force_generic_plan'), ('jit', 'off')) AS s (name, setting)";
 
 struct event_base *database_loop;
