@@ -8,6 +8,10 @@ CREATE OR REPLACE PROCEDURE batch_bytes(requests bytea, INOUT results bytea = NU
     AS 'MODULE_PATHNAME', 'etcdwatch_batch_bytes' LANGUAGE C;
 COMMENT ON PROCEDURE batch_bytes IS 'batch() in a packed form';
 
+CREATE OR REPLACE FUNCTION read_batch_bytes(requests bytea) RETURNS bytea
+    AS 'MODULE_PATHNAME', 'etcdwatch_read_batch_bytes' LANGUAGE C;
+COMMENT ON FUNCTION read_batch_bytes IS 'batch_bytes() for requests that only read';
+
 CREATE OR REPLACE PROCEDURE txn(request jsonb, INOUT succeeded boolean = NULL,
                                 INOUT revision bigint = NULL, INOUT responses jsonb = NULL)
     AS 'MODULE_PATHNAME', 'etcdwatch_txn' LANGUAGE C;

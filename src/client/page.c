@@ -47,7 +47,7 @@ ask_packed(Statement *statement, const PageRequest *request, Packer *scratch)
 	ew_pack_get(scratch, &get);
 	scratch->failed |= successor.failed;
 	ew_pack_free(&successor);
-	ew_statement_batch(statement, scratch);
+	ew_statement_read_batch(statement, scratch);
 }
 
 static void

@@ -174,7 +174,7 @@ count_range(etcdwatch_client *client, PackedGet *get, int64_t *count)
 	etcdwatch_status status;
 
 	ew_pack_get(&request, get);
-	ew_statement_batch(&statement, &request);
+	ew_statement_read_batch(&statement, &request);
 	status = ew_client_fetch(client, &statement, &reply);
 	ew_pack_free(&request);
 	if (status == ETCDWATCH_OK)

@@ -167,6 +167,13 @@ ew_statement_batch(Statement *statement, const Packer *requests)
 }
 
 void
+ew_statement_read_batch(Statement *statement, const Packer *requests)
+{
+	statement->sql = "SELECT etcdwatch.read_batch_bytes($1)";
+	ew_bind_packed(statement, requests);
+}
+
+void
 ew_statement_grant(Statement *statement, int64_t ttl_ms, int64_t id)
 {
 	statement->sql = "SELECT etcdwatch.lease_grant($1, $2)";

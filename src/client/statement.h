@@ -61,6 +61,7 @@ extern bool ew_statement_send(const Statement *statement, PGconn *pg);
 /* Statements that more than one part of the library sends. */
 extern void ew_statement_revision(Statement *statement);
 extern void ew_statement_batch(Statement *statement, const Packer *requests);
+extern void ew_statement_read_batch(Statement *statement, const Packer *requests);
 extern void ew_statement_grant(Statement *statement, int64_t ttl_ms, int64_t id);
 extern void ew_statement_revoke(Statement *statement, int64_t lease);
 

@@ -149,6 +149,10 @@ SELECT is(:'results'::bytea,
           '\x7764'::bytea || int8send(revision()) || int8send(1) || '\x00 00000001 00000001 6b 00000001 00'::bytea ||
           int8send(revision() - 1) || int8send(revision() - 1) || int8send(1) || int8send(0),
           'the packed form is as documented');
+\set get_a '''\\x67 00000002 2f61 ffffffff 00 00''::bytea || decode(repeat(''00'', 56), ''hex'')'
+CALL batch_bytes(:get_a) \gset
+SELECT is(read_batch_bytes(:get_a), :'results', 'read_batch_bytes gives the same answers');
+SELECT raises($$SELECT read_batch_bytes('\x64 00000001 6b ffffffff 00')$$, '22023', 'and does not write');
 SELECT raises(format('CALL batch_bytes(%L)', bad), '22P03')
 FROM unnest('{"\\x00", "\\x70", "\\x707fffffff", "\\x74ffffffff", "\\x747fffffff", "\\x64000000016bffffffff01"}'::bytea[]) bad;
 

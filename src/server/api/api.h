@@ -113,6 +113,6 @@ extern void event_result_end(EventResult *out, const EventReader *reader, bool m
 
 /* cork.c */
 extern void cork_init(void);
-extern void cork_for_large_reply(void);
+extern void cork_for_reply_of(int64 bytes);
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * batch.c
- *	  The procedures batch(), batch_bytes() and txn().
+ *	  The procedures batch(), batch_bytes() and txn(), and read_batch_bytes().
  */
 #include "postgres.h"
 
@@ -12,6 +12,7 @@
 
 PG_FUNCTION_INFO_V1(etcdwatch_batch);
 PG_FUNCTION_INFO_V1(etcdwatch_batch_bytes);
+PG_FUNCTION_INFO_V1(etcdwatch_read_batch_bytes);
 PG_FUNCTION_INFO_V1(etcdwatch_txn);
 
 #define MAX_OUTPUTS 3
@@ -95,6 +96,28 @@ etcdwatch_batch_bytes(PG_FUNCTION_ARGS)
 	arg_require(fcinfo, 0, "requests");
 	packed_read_requests(&batch, PG_GETARG_BYTEA_PP(0));
 	return run(fcinfo, "etcdwatch.batch_bytes()", &batch, answer_packed);
+}
+
+/* A procedure's result is copied twice more on its way out, and cannot be corked. */
+Datum
+etcdwatch_read_batch_bytes(PG_FUNCTION_ARGS)
+{
+	Batch batch = {.context = CurrentMemoryContext,
+				   .max_result_bytes = MAX_PACKED_RESULTS};
+	bytea *answers;
+
+	arg_require(fcinfo, 0, "requests");
+	call_keep_heap();
+	packed_read_requests(&batch, PG_GETARG_BYTEA_PP(0));
+	if (batch_check(&batch))
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("etcdwatch.read_batch_bytes() cannot write"),
+						errhint("CALL etcdwatch.batch_bytes() instead.")));
+	batch_read(&batch);
+
+	answers = packed_answers(&batch);
+	cork_for_reply_of(VARSIZE(answers));
+	PG_RETURN_BYTEA_P(answers);
 }
 
 static void

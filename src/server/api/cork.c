@@ -16,6 +16,9 @@
 
 #include "api/api.h"
 
+/* A smaller reply is too few packets for corking the socket to pay. */
+#define LARGE_REPLY_BYTES (24 * 1024)
+
 typedef struct ReplyState
 {
 	bool to_client; /* the running plan sends its rows there */
@@ -37,10 +40,11 @@ set_cork(int on)
 	reply.corked = on;
 }
 
+/* Tell that the reply will have at least so many bytes. */
 void
-cork_for_large_reply(void)
+cork_for_reply_of(int64 bytes)
 {
-	if (reply.to_client && !reply.corked)
+	if (bytes > LARGE_REPLY_BYTES && reply.to_client && !reply.corked)
 		set_cork(true);
 }
 

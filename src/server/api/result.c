@@ -13,9 +13,6 @@
 /* About what a row takes in a reply, beside its text. */
 #define ROW_OVERHEAD 64
 
-/* A smaller reply is too few packets for corking the socket to pay. */
-#define LARGE_RESULT_BYTES (24 * 1024)
-
 /* The default work_mem would not hold the default batch of watch(). */
 #define MIN_PAGE_KB (6 * 1024)
 #define PAGE_BLOCK_BYTES ((Size) 256 * 1024)
@@ -88,6 +85,5 @@ result_send(ResultSet *result)
 						 result->nulls);
 	result->count = 0;
 	result->bytes += ROW_OVERHEAD;
-	if (result->bytes > LARGE_RESULT_BYTES)
-		cork_for_large_reply();
+	cork_for_reply_of(result->bytes);
 }

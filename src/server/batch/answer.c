@@ -12,6 +12,8 @@
 
 #include "batch/internal.h"
 
+#define RESULT_BLOCK_BYTES ((Size) 256 * 1024)
+
 typedef struct Answering
 {
 	Batch *batch;
@@ -48,6 +50,25 @@ response_add(Batch *batch, Response *response, void *item)
 	MemoryContextSwitchTo(caller);
 }
 
+/* In one piece, unless the value must be detoasted. */
+static Version *
+copy_version(const Version *version)
+{
+	text *value = version->event.value;
+	bool is_plain = value && !VARATT_IS_EXTERNAL(value) && !VARATT_IS_COMPRESSED(value);
+	Size key_room = MAXALIGN(VARSIZE_ANY(version->event.key));
+	Size value_room = is_plain ? VARSIZE_ANY(value) : 0;
+	Version *copy = palloc(sizeof(Version) + key_room + value_room);
+	char *room = (char *) (copy + 1);
+
+	*copy = *version;
+	copy->event.key = memcpy(room, version->event.key, VARSIZE_ANY(version->event.key));
+	if (value)
+		copy->event.value = is_plain ? memcpy(room + key_room, value, value_room)
+									 : pg_detoast_datum(value);
+	return copy;
+}
+
 /* Add a copy of a version, whose value may be toasted or NULL. */
 void
 response_add_entry(Batch *batch, Response *response, const Version *version)
@@ -67,14 +88,13 @@ response_add_entry(Batch *batch, Response *response, const Version *version)
 	batch->result_bytes += size;
 	request->result_bytes += size;
 
+	/* This kind of context does not round each entry up to a power of two. */
 	if (request->results == NULL)
-		request->results = AllocSetContextCreate(batch->context, "etcdwatch results",
-												 ALLOCSET_START_SMALL_SIZES);
+		request->results =
+			GenerationContextCreate(batch->context, "etcdwatch results", 0,
+									ALLOCSET_SMALL_INITSIZE, RESULT_BLOCK_BYTES);
 	caller = MemoryContextSwitchTo(request->results);
-	entry = palloc(sizeof(Version));
-	*entry = *version;
-	entry->event.key = text_copy(version->event.key);
-	entry->event.value = value ? pg_detoast_datum_copy(value) : NULL;
+	entry = copy_version(version);
 	response->items = lappend(response->items, entry);
 	MemoryContextSwitchTo(caller);
 }
