@@ -16,6 +16,7 @@ text_length_of(const char *bytes, int size)
 	return pg_encoding_verifymbstr(GetDatabaseEncoding(), bytes, size);
 }
 
+/* Are they valid in the database's encoding, and without a zero byte? */
 bool
 bytes_are_text(const text *bytes)
 {
@@ -73,6 +74,7 @@ value_check_size(const text *key, int64 size)
 								  (long long) size, MAX_VALUE_BYTES)));
 }
 
+/* A copy with a full header; NULL for NULL. */
 text *
 text_copy(const text *value)
 {
@@ -92,12 +94,14 @@ key_successor(const text *key)
 	return bound;
 }
 
+/* The range that holds this key alone.  It borrows the key. */
 KeyRange
 range_of_key(text *key)
 {
 	return (KeyRange){key, key_successor(key)};
 }
 
+/* The range of the keys that begin with a prefix.  It borrows the prefix. */
 KeyRange
 range_of_prefix(text *prefix)
 {
@@ -124,6 +128,7 @@ range_narrow(KeyRange *range, text *low, text *high)
 		range->high = high;
 }
 
+/* Is it what range_of_key() gives? */
 bool
 range_is_one_key(const KeyRange *range)
 {
@@ -146,6 +151,7 @@ range_has_key(const KeyRange *range, const text *key)
 	return range_touches(range, key, key);
 }
 
+/* Does every key of the range begin with the prefix? */
 bool
 range_within_prefix(const KeyRange *range, text *prefix)
 {

@@ -38,6 +38,7 @@ count_up_to(List *sorted, const text *key)
 	return low;
 }
 
+/* Set the "outer" links, which the searches below need. */
 void
 prefixes_link(List *sorted)
 {

@@ -67,6 +67,8 @@ SELECT is(ranks(:'results', revision()), '21000 21000 21000 0', 'a key is writte
 SELECT raises($$CALL batch('[{"put": "/x", "value": ""}]')$$, '25001');
 SELECT raises($$CALL batch('[{"if": [{"key": "/a", "version": 1}], "then": [{"get": "/a"}]}]')$$, 'ok',
               'a batch that only reads runs anywhere');
+CALL batch('[{"delete": "/t/z", "to_key": "/t/a"}]') \gset
+SELECT is(:'results'::jsonb #>> '{0,deleted}', '0', 'a range that ends below its key is empty, wherever it lies');
 SELECT raises($$CALL batch('{}')$$, '22023');
 SELECT raises($$CALL batch(NULL)$$, '22004');
 SELECT raises(format('CALL batch(%L)', to_jsonb(array_fill('{}'::jsonb, '{1001}'))), '54000');

@@ -71,7 +71,7 @@ orphaned_prefixes(void)
 	{
 		Generation *generation = lfirst(cell);
 
-		if (generation->ended == NEVER)
+		if (generation->ended == LATEST)
 			current = lappend(current, text_copy(generation->at.prefix));
 	}
 	foreach(cell, current)

@@ -217,6 +217,7 @@ send_response(StringInfo out, const Response *response)
 	}
 }
 
+/* An answer for each request, all of which are settled. */
 bytea *
 packed_answers(const Batch *batch)
 {

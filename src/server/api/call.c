@@ -15,6 +15,7 @@
 #define MAX_RANGES 100000
 #define MAX_STORED_PREFIXES 1000
 
+/* Raise if the argument is NULL, or the library is not preloaded. */
 void
 arg_require(FunctionCallInfo fcinfo, int n, const char *name)
 {
@@ -39,6 +40,7 @@ arg_bound(FunctionCallInfo fcinfo, int n, const char *name)
 	return PG_GETARG_TEXT_PP(n);
 }
 
+/* NULL if it is not given. */
 text *
 arg_optional_bound(FunctionCallInfo fcinfo, int n)
 {
@@ -161,6 +163,7 @@ arg_key(FunctionCallInfo fcinfo, int n, const char *name)
 	return arg_sought_key(fcinfo, n, name);
 }
 
+/* A value that may be stored under this key. */
 text *
 arg_value(FunctionCallInfo fcinfo, int n, const text *key)
 {
@@ -196,12 +199,14 @@ arg_at_least(FunctionCallInfo fcinfo, int n, const char *name, int64 least)
 	return Min(value, PG_INT64_MAX - 1);
 }
 
+/* As arg_at_least(), but LATEST, which is also NO_LIMIT, if it is not given. */
 int64
 arg_optional(FunctionCallInfo fcinfo, int n, const char *name, int64 least)
 {
 	return arg_given(fcinfo, n) ? arg_at_least(fcinfo, n, name, least) : PG_INT64_MAX;
 }
 
+/* In microseconds; NEVER if it is too long to count. */
 int64
 arg_timeout(FunctionCallInfo fcinfo, int n)
 {
@@ -230,6 +235,7 @@ call_keep_heap(void)
 	raised = true;
 }
 
+/* Raise on a standby, and in a transaction that is read-only. */
 void
 call_begin_write(const char *function)
 {
@@ -270,6 +276,7 @@ may_monitor(Oid role)
 		   has_privs_of_role(GetUserId(), role);
 }
 
+/* An interval without days or months. */
 Datum
 interval_datum(int64 microseconds)
 {

@@ -77,6 +77,7 @@ on_executor_run(EXECUTOR_RUN_PARAMETERS)
 	return_to(outer);
 }
 
+/* Hook into the executor, once, at start-up. */
 void
 cork_init(void)
 {

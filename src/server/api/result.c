@@ -76,6 +76,7 @@ result_add_stored(ResultSet *result, Form form, text *bytes, const text *key,
 	result_add_text(result, bytes);
 }
 
+/* Finish a row, once all its columns are added. */
 void
 result_send(ResultSet *result)
 {

@@ -28,10 +28,10 @@ static void
 add_history(ResultSet *result, Space *space, bool ready)
 {
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-	int64 superseded = commit_as_of(snapshot, NEVER).superseded;
+	int64 superseded = commit_as_of(snapshot, LATEST).superseded;
 
 	add_count(result, ready ? atomic_revision(&space->head)
-							: commits_safe_point(snapshot, NEVER));
+							: commits_safe_point(snapshot, LATEST));
 	add_count(result, floor_read(snapshot).revision);
 	add_count(result, Max(0, superseded - progress_read(snapshot).reclaimed_bytes));
 	UnregisterSnapshot(snapshot);

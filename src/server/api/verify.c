@@ -168,7 +168,7 @@ verify_table(TrackedTable *table, ResultSet *result)
 	}
 	sorter_finish(&comparison.rows);
 
-	history_open(&comparison.history, GetActiveSnapshot(), NEVER);
+	history_open(&comparison.history, GetActiveSnapshot(), LATEST);
 	history_seek(&comparison.history, &range);
 	merge(&comparison);
 	history_close(&comparison.history);

@@ -51,18 +51,21 @@ static struct
 	bool has_leased_rows;
 } capture;
 
+/* Has this transaction anything to resolve? */
 bool
 capture_any(void)
 {
 	return notes_end() > 0 || capture.tables != NIL;
 }
 
+/* May it have written a plain key?  A rollback to a savepoint does not clear this. */
 bool
 capture_has_plain(void)
 {
 	return capture.has_plain;
 }
 
+/* May it have changed a table that has a lease column? */
 bool
 capture_has_leased_rows(void)
 {
@@ -84,6 +87,7 @@ capture_has_rows_in(const KeyRange *range)
 	return false;
 }
 
+/* Were the notes made for this installation, and not for one dropped since? */
 bool
 capture_is_for(Oid extension)
 {
@@ -197,6 +201,7 @@ find_pending(Oid relid, const text *prefix)
 	return NULL;
 }
 
+/* Is the whole table still to be scanned into notes? */
 bool
 capture_table_is_pending(Oid relid)
 {
@@ -446,7 +451,7 @@ sweep(text *prefix)
 	HistoryCursor history;
 	Version version;
 
-	history_open(&history, NULL, NEVER);
+	history_open(&history, NULL, LATEST);
 	history_seek(&history, &range);
 	while (history_next(&history, &version))
 		notes_append((Note){.kind = NOTE_SWEPT}, version.event.key, NULL);
@@ -565,6 +570,7 @@ capture_roll_back(SubTransactionId subxact)
 	}
 }
 
+/* Forget all, at the end of the transaction, whose memory it was in. */
 void
 capture_reset(void)
 {

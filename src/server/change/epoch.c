@@ -71,11 +71,11 @@ last_trusted(int64 epoch)
 	int64 first_epoch = progress.first_epoch;
 
 	if (!restore_take_marks() && first_epoch != 0)
-		return NEVER;
+		return LATEST;
 	restore_begin_epoch(epoch);
 	progress_write(&(Progress){.first_epoch = first_epoch != 0 ? first_epoch : epoch});
 	if (first_epoch == 0)
-		return NEVER;
+		return LATEST;
 	epochs_forget_from(first_epoch);
 	return first_epoch - 1;
 }
@@ -96,7 +96,7 @@ epoch_record(Space *space)
 		sleep_until(clock_after(POLL_INTERVAL), WAIT_HEAD);
 
 	PushActiveSnapshot(GetLatestSnapshot());
-	newest = commit_as_of(GetActiveSnapshot(), NEVER);
+	newest = commit_as_of(GetActiveSnapshot(), LATEST);
 	start.floor = floor_read(GetActiveSnapshot()).revision;
 	start.leases = leases_read_all();
 
@@ -113,7 +113,7 @@ epoch_record(Space *space)
 		Max(newest.superseded, commit_as_of(NULL, trusted).superseded);
 	start.commit.time = commit_time_after(newest.time, now);
 	epoch_write(&start.commit, start.commit.previous);
-	if (merged || trusted != NEVER)
+	if (merged || trusted != LATEST)
 		consumers_lose_from(merged ? 0 : trusted + 1);
 	if (merged)
 	{
@@ -238,6 +238,7 @@ space_try_ready(Space *space)
 	return NULL;
 }
 
+/* The same, but raises 55000 if no epoch can begin. */
 void
 space_make_ready(Space *space)
 {
@@ -262,6 +263,7 @@ space_current(void)
 	return space_attach(store_require());
 }
 
+/* space_current() on a primary, once its epoch has begun.  This may wait for a worker. */
 Space *
 space_ready(void)
 {

@@ -46,6 +46,7 @@ static struct
 	int window_size;
 } notes;
 
+/* The position after the last note; zero if there is none. */
 int64
 notes_end(void)
 {
@@ -108,6 +109,7 @@ prepare_to_append(void)
 	}
 }
 
+/* Add a note, with a value if it is a put.  The caller has the key locked. */
 void
 notes_append(Note note, const text *key, const text *value)
 {
@@ -188,12 +190,14 @@ notes_read(int64 *position, Note *note)
 	return read_text(note->position - note->key_size, note->key_size);
 }
 
+/* A copy of the value of a put. */
 text *
 notes_value(const Note *note)
 {
 	return read_text(note->position, note->value_size);
 }
 
+/* Cut off the notes of a subtransaction that has aborted, and of those within it. */
 void
 notes_roll_back(SubTransactionId subxact)
 {

@@ -147,6 +147,7 @@ newest_note(text *key)
 	return node ? node->newest : NULL;
 }
 
+/* Is there a note for the key?  It may add up to no event. */
 bool
 own_has(text *key)
 {
@@ -186,6 +187,7 @@ own_version(Resolver *resolver, text *key, Version *version)
 	return change.is_event;
 }
 
+/* The keys that this transaction's rows have had on a lease, in no order. */
 List *
 own_row_keys_of_lease(int64 lease)
 {

@@ -97,6 +97,7 @@ try_row(Resolver *resolver, Outcome *outcome, const Note *note)
 	}
 }
 
+/* Add one note of a key, in any order.  The outcome starts out all zero. */
 void
 outcome_add(Resolver *resolver, Outcome *outcome, const Note *note)
 {

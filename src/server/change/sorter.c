@@ -18,6 +18,7 @@
 /* With much less, a large commit would merge in several passes. */
 #define MIN_SORT_KB (16 * 1024)
 
+/* The sorter lives in the current memory context, until sorter_end(). */
 void
 sorter_begin(NoteSorter *sorter)
 {
@@ -75,6 +76,7 @@ unpack_item(bytea *item, Note *note)
 	return item;
 }
 
+/* Both are copied. */
 void
 sorter_add(NoteSorter *sorter, const text *key, const Note *note)
 {
@@ -92,6 +94,7 @@ sorter_add(NoteSorter *sorter, const text *key, const Note *note)
 	pfree(item);
 }
 
+/* Call this between the last sorter_add() and the first sorter_next(). */
 void
 sorter_finish(NoteSorter *sorter)
 {

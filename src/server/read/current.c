@@ -65,6 +65,7 @@ read_begin(ReadPoint *point, int64 wanted, int64 deadline)
 	}
 }
 
+/* Pop the point's snapshot.  Its numbers stay usable. */
 void
 read_end(ReadPoint *point)
 {
@@ -72,6 +73,7 @@ read_end(ReadPoint *point)
 	point->snapshot = NULL;
 }
 
+/* Raise WL002 for a revision above the point's head. */
 void
 read_check_not_future(const ReadPoint *point, int64 revision)
 {

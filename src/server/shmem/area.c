@@ -53,6 +53,7 @@ lay_out(char *base)
 	return add_size(log, log_size());
 }
 
+/* The postmaster's hooks, which reserve the memory and then initialize it. */
 void
 shared_request(void)
 {
@@ -115,6 +116,7 @@ shared_startup(void)
 		to_wake = MemoryContextAlloc(TopMemoryContext, MAX_WAKES * sizeof(PGPROC *));
 }
 
+/* False unless the library was preloaded. */
 bool
 shared_available(void)
 {
@@ -131,6 +133,7 @@ shared_require(void)
 								"restart the server.")));
 }
 
+/* These two attach at their first call, which can fail. */
 dsa_area *
 shared_area(void)
 {
@@ -172,6 +175,7 @@ wake_later(PGPROC *proc)
 		SetLatch(&proc->procLatch);
 }
 
+/* Release the main lock, and then wake those named to wake_later(). */
 void
 unlock_and_wake(void)
 {

@@ -27,6 +27,7 @@ barrier_raise(Space *space, const KeyRange *range)
 	LWLockRelease(shared->lock);
 }
 
+/* Does nothing unless this backend has raised one. */
 void
 barrier_lower(void)
 {

@@ -57,6 +57,7 @@ head_draw(Space *space, int64 at_least)
 	return number;
 }
 
+/* Is no revision in flight? */
 bool
 head_is_quiet(Space *space)
 {
@@ -291,6 +292,7 @@ head_finish(bool committed)
 	unlock_and_wake();
 }
 
+/* Publish a compaction that has committed, and have the worker reclaim. */
 void
 head_raise_floor(Space *space, int64 floor)
 {
@@ -315,6 +317,7 @@ head_mark_needed(Space *space)
 	return needed ? head : 0;
 }
 
+/* Tell that a settled mark has been stored. */
 void
 head_mark_recorded(Space *space, int64 settled)
 {

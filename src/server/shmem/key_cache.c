@@ -55,6 +55,7 @@ entries_size(void)
 	return bucket_count() * WAYS * sizeof(Entry);
 }
 
+/* The shared memory that the cache takes. */
 Size
 key_cache_bytes(void)
 {
@@ -133,6 +134,7 @@ key_cache_place(const Space *space, const text *key, ItemPointer place)
 	return ItemPointerIsValid(place);
 }
 
+/* Remember where the key's row is.  This may evict another key. */
 void
 key_cache_set_place(const Space *space, const text *key, ItemPointer place)
 {
@@ -172,6 +174,7 @@ checksum(const text *value)
 	return crc;
 }
 
+/* False only if the version's value surely differs from this one. */
 bool
 key_cache_may_equal(const CachedVersion *version, const text *value)
 {
@@ -179,6 +182,7 @@ key_cache_may_equal(const CachedVersion *version, const text *value)
 		   version->checksum == checksum(value);
 }
 
+/* Enter the versions of a revision in flight, whose keys the caller has locked. */
 void
 key_cache_enter(const Space *space, int64 revision, const EventSet *set)
 {

@@ -35,6 +35,7 @@ typedef struct LoggedEvent
 	int64 replaces;
 } LoggedEvent;
 
+/* In bytes. */
 uint64
 log_size(void)
 {

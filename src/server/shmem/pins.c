@@ -29,6 +29,7 @@ history_pin(Space *space)
 	set_pin(space->id, atomic_revision(&space->head));
 }
 
+/* It has the form of an exit callback, for PG_ENSURE_ERROR_CLEANUP. */
 void
 history_unpin(int code, Datum arg)
 {

@@ -18,6 +18,7 @@ extern PGDLLIMPORT WaitEventSet *FeBeWaitSet;
 
 #define LONGEST_SLEEP SECONDS(3600)
 
+/* Microseconds from some fixed point, the same in every process. */
 int64
 clock_now(void)
 {
@@ -27,6 +28,7 @@ clock_now(void)
 	return (int64) INSTR_TIME_GET_MICROSEC(now);
 }
 
+/* The time after a duration from now; NEVER if that would overflow. */
 int64
 clock_after(int64 duration)
 {

@@ -74,6 +74,7 @@ initialize(Space *space, Oid extension)
 	pg_atomic_init_u64(&space->events_from_memory, 0);
 }
 
+/* This database's space for an installation, or NULL. */
 Space *
 space_find(Oid extension)
 {
@@ -157,6 +158,7 @@ space_attach(Oid extension)
 	return attached;
 }
 
+/* Close the space until its next use, which then begins an epoch. */
 void
 space_mark_restoring(Space *space)
 {

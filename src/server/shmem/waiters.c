@@ -226,6 +226,7 @@ watcher_begin(Space *space, const text *prefix, int64 after_revision)
 		(void) watcher_hurry(MyProcPid);
 }
 
+/* Undo watcher_begin() and watcher_sleep(), whichever were called. */
 void
 waiter_end(int code, Datum arg)
 {
@@ -271,6 +272,7 @@ watcher_hurry(int pid)
 	return true;
 }
 
+/* A WatcherInfo for each call of watch() in the space. */
 List *
 watchers_list(Space *space)
 {

@@ -37,7 +37,7 @@ commit_made_by(Snapshot snapshot, const Commit *commit, TimestampTz earliest)
 	if (is_credible(commit->time, earliest, now))
 		return Min(commit->time, now);
 
-	later = commit_as_of(snapshot, NEVER);
+	later = commit_as_of(snapshot, LATEST);
 	if (!is_credible(later.time, earliest, now))
 		return Min(Max(commit->time, earliest), now);
 

@@ -12,6 +12,7 @@
 
 #include "store/relations.h"
 
+/* Store a jump from the safe point to the epoch, and its commit record. */
 void
 epoch_write(const Commit *epoch, int64 safe_point)
 {
@@ -23,11 +24,11 @@ epoch_write(const Commit *epoch, int64 safe_point)
 	commit_write(epoch, 0, 0);
 }
 
-/* The first jump that ends above a revision; at NEVER if there is none. */
+/* The first jump that ends above a revision; at LATEST if there is none. */
 Jump
 jump_after(Snapshot snapshot, int64 revision)
 {
-	Jump jump = {NEVER, NEVER};
+	Jump jump = {LATEST, LATEST};
 	StoreScan scan;
 
 	scan_begin(&scan, EPOCHS_BY_REVISION, AccessShareLock, snapshot);
@@ -54,6 +55,7 @@ delete_where(StoreIndex index, StrategyNumber strategy, int64 bound)
 	return any;
 }
 
+/* Delete the jumps that no cursor can lie in any more. */
 void
 epochs_forget_through(int64 floor)
 {
@@ -162,6 +164,7 @@ floor_write(int64 revision, const char *reason)
 	return true;
 }
 
+/* All zero before the worker has first written it. */
 Progress
 progress_read(Snapshot snapshot)
 {

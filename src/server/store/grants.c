@@ -137,6 +137,7 @@ grants_of_table(Oid relid)
 	return grants;
 }
 
+/* Delete a grant if it exists, waiting for any transaction that is changing it. */
 void
 grant_delete(const PrefixGrant *grant)
 {

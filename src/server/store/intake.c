@@ -67,7 +67,7 @@ is_key_of_row(text *key)
 {
 	Generation *generation = prefixes_covering(generations_cached(), key);
 
-	while (generation && generation->ended != NEVER)
+	while (generation && generation->ended != LATEST)
 		generation = (Generation *) generation->at.outer;
 	return generation || prefixes_covering(tracked_cached(), key);
 }
@@ -79,7 +79,7 @@ prepare_version(Row *row, int64 merged_from)
 	int64 ticket = DatumGetInt64(row->values[HISTORY_TICKET]);
 	bool is_delete = !row->set[HISTORY_VERSION];
 
-	if (is_delete == row->set[HISTORY_VALUE] || ticket <= 0 || ticket > NEVER / 4)
+	if (is_delete == row->set[HISTORY_VALUE] || ticket <= 0 || ticket > LATEST / 4)
 		ereport(ERROR, (errcode(ERRCODE_DATA_CORRUPTED),
 						errmsg("dump holds a malformed version of a key")));
 	row->expression = Int64GetDatum(STAMP(ticket, is_delete));

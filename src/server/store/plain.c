@@ -10,6 +10,7 @@
 
 #include "store/relations.h"
 
+/* Prepare to probe a key.  The caller may set another key between probes. */
 void
 plain_open(PlainKey *plain, text *key, LOCKMODE mode)
 {
@@ -50,6 +51,7 @@ is_where_last_seen(PlainKey *plain, Space *space)
 		   key_compare(scan_text(scan, PLAIN_KEY), plain->key) == 0;
 }
 
+/* Find the key's row without locking it, and read its lease and token. */
 Probe
 plain_probe(PlainKey *plain, bool wait)
 {
@@ -103,6 +105,7 @@ form_row(PlainKey *plain, int64 lease, int64 token)
 	return row;
 }
 
+/* Insert the key's row, unless even an open transaction has one.  Never waits. */
 bool
 plain_try_insert(PlainKey *plain, int64 lease)
 {
@@ -123,6 +126,7 @@ plain_return_to(PlainKey *plain, ItemPointerData row)
 		elog(ERROR, "could not find the row of key \"%s\"", key_shown(plain->key));
 }
 
+/* These two change the row that the scan stands on, which must be locked. */
 void
 plain_update(PlainKey *plain, int64 lease, int64 token)
 {
@@ -162,6 +166,7 @@ collect_keys(StoreScan *scan, int limit)
 	return keys;
 }
 
+/* Copies of the first keys in a range, in order. */
 List *
 plain_keys_in(Snapshot snapshot, const KeyRange *range, int limit)
 {
@@ -172,6 +177,7 @@ plain_keys_in(Snapshot snapshot, const KeyRange *range, int limit)
 	return collect_keys(&scan, limit);
 }
 
+/* Copies of up to "limit" of a lease's keys, as they are now. */
 List *
 plain_keys_of_lease(int64 lease, int limit)
 {

@@ -112,6 +112,7 @@ invalidate(Datum arg, Oid relid)
 	}
 }
 
+/* Register for invalidations, once in each process. */
 void
 store_init(void)
 {
@@ -223,6 +224,7 @@ store_extension(void)
 	return installed.extension;
 }
 
+/* The extension's OID.  Raises if it is not usable. */
 Oid
 store_require(void)
 {
@@ -293,6 +295,7 @@ store_await_unpinned(void)
 	(void) try_lock_table(PROGRESS, AccessExclusiveLock);
 }
 
+/* Close it with NoLock: the lock also keeps the extension from being dropped. */
 Relation
 store_open(StoreTable table, LOCKMODE mode)
 {
@@ -399,6 +402,7 @@ store_announce_change(StoreTable table)
 	CommandCounterIncrement();
 }
 
+/* A number that changes with each store_announce_change() of the table. */
 uint64
 store_version(StoreTable table)
 {

@@ -30,6 +30,7 @@ may_select(Oid relid, List *columns)
 	return role_may_select(GetUserId(), relid, columns);
 }
 
+/* Could the caller select all that the table's keys show? */
 bool
 rights_may_read_table(const TrackedTable *table)
 {
@@ -217,7 +218,7 @@ may_read_range_of(const ReadRights *rights, Generation *generation, const KeyRan
 ReadRights
 rights_to_read(const KeyRange *range, int64 since)
 {
-	ReadRights rights = {.until = NEVER};
+	ReadRights rights = {.until = LATEST};
 	List *tables;
 	int64 open_until = 0;
 	text *denied;
@@ -235,12 +236,12 @@ rights_to_read(const KeyRange *range, int64 since)
 	{
 		if (generation->ended <= since || !may_read_range_of(&rights, generation, range))
 			continue;
-		if (generation->ended == NEVER && generation->began <= since)
+		if (generation->ended == LATEST && generation->began <= since)
 			return rights;
 
 		/* Whoever could read a table may see its keys go when it is untracked or dropped.
 		 */
-		if (generation->ended != NEVER)
+		if (generation->ended != LATEST)
 			open_until = Max(open_until, generation->ended);
 	}
 
@@ -265,7 +266,8 @@ rights_to_read(const KeyRange *range, int64 since)
 static void
 refuse_version(const ReadRights *rights, const Generation *generation, int64 revision)
 {
-	bool may_load = rights->until == NEVER && !(generation && generation->ended == NEVER);
+	bool may_load =
+		rights->until == NEVER && !(generation && generation->ended == LATEST);
 
 	ereport(ERROR,
 			(may_load ? errcode_revision_gone() : errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),

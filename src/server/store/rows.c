@@ -84,6 +84,7 @@ close_indexes(RowWriter *writer)
 		index_close(lfirst(cell), NoLock);
 }
 
+/* Lock a table and its indexes until the transaction ends. */
 void
 writer_open(RowWriter *writer, StoreTable table)
 {
@@ -170,6 +171,7 @@ form_slot(RowWriter *writer, const Row *row)
 		MakeSingleTupleTableSlot(writer->descriptor, &TTSOpsHeapTuple), true);
 }
 
+/* The rows become visible to this transaction with its next command. */
 void
 writer_insert(RowWriter *writer, const Row *rows, int count)
 {
@@ -193,6 +195,7 @@ writer_insert(RowWriter *writer, const Row *rows, int count)
 		(void) index_row(writer, &rows[i], &slots[i]->tts_tid, false);
 }
 
+/* Insert one row, which this transaction sees at once. */
 void
 row_insert(StoreTable table, const Row *row)
 {
@@ -233,6 +236,7 @@ row_try_insert(StoreTable table, const Row *row, ItemPointer place)
 	return inserted;
 }
 
+/* The current row, to be changed and passed to scan_update().  It borrows its values. */
 Row
 scan_row(StoreScan *scan)
 {
@@ -297,6 +301,7 @@ scan_texts(StoreScan *scan, int column)
 	return texts;
 }
 
+/* Set a text[] column from a list of String nodes. */
 void
 row_set_names(Row *row, int column, List *names)
 {

@@ -62,6 +62,7 @@ scan_begin(StoreScan *scan, StoreIndex index, LOCKMODE mode, Snapshot snapshot)
 	scan->snapshot = RegisterSnapshot(snapshot ? snapshot : GetLatestSnapshot());
 }
 
+/* A scan that also sees what open transactions are adding. */
 void
 scan_begin_dirty(StoreScan *scan, StoreIndex index, LOCKMODE mode)
 {
@@ -244,6 +245,7 @@ scan_prefetch_next_row(StoreScan *scan)
 		prefetch_memory((char *) row->t_data - below);
 }
 
+/* Step to the next row that the scan can see. */
 bool
 scan_next(StoreScan *scan)
 {
@@ -380,6 +382,7 @@ scan_claim(StoreScan *scan, bool wait)
 	}
 }
 
+/* The table stays locked. */
 void
 scan_end(StoreScan *scan)
 {
@@ -402,6 +405,7 @@ scan_text(StoreScan *scan, int column)
 	return scan_is_null(scan, column) ? NULL : DatumGetTextPP(scan_datum(scan, column));
 }
 
+/* The size of a value as it would be detoasted, without doing so. */
 int64
 scan_text_size(StoreScan *scan, int column)
 {
@@ -410,6 +414,7 @@ scan_text_size(StoreScan *scan, int column)
 	return (int64) toast_raw_datum_size(scan_datum(scan, column)) - VARHDRSZ;
 }
 
+/* A text[] column as a list of String nodes. */
 List *
 scan_names(StoreScan *scan, int column)
 {

@@ -16,6 +16,7 @@
 
 #include "store/relations.h"
 
+/* A text[] as a list of String nodes. */
 List *
 names_from_array(Datum array)
 {
@@ -137,6 +138,7 @@ find(StoreIndex index, Datum value)
 	return table;
 }
 
+/* These two give a copy of the entry as it is now, or NULL. */
 TrackedTable *
 tracked_by_oid(Oid relid)
 {
@@ -239,6 +241,7 @@ tracked_read_all(void)
 	return tables;
 }
 
+/* The same, as of the last invalidation.  The list lasts until the next call. */
 List *
 tracked_cached(void)
 {
@@ -254,6 +257,7 @@ tracked_version(void)
 	return store_version(TRACKED_TABLES);
 }
 
+/* False if the prefix or the table has an entry, even an uncommitted one. */
 bool
 tracked_try_insert(const TrackedTable *table)
 {

@@ -407,6 +407,7 @@ encode_any_key(Layout *layout, TupleTableSlot *row)
 	return encode(layout, row, write_key);
 }
 
+/* The row's key.  Raises if that is too long, or a part of it is NULL. */
 text *
 encode_key(Layout *layout, TupleTableSlot *row)
 {
@@ -479,6 +480,7 @@ write_value(Layout *layout, TupleTableSlot *row, StringInfo out)
 	json_check_room(out, 0);
 }
 
+/* The row's value.  Raises if that is too large. */
 text *
 encode_value(Layout *layout, TupleTableSlot *row)
 {

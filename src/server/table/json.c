@@ -95,6 +95,7 @@ bound_writer_for(Oid type)
 	return OidIsValid(bound) && get_typlen(bound) < 0 ? json_writer_for(bound) : NULL;
 }
 
+/* Looks up the type once, for any number of values. */
 JsonWriter *
 json_writer_for(Oid type)
 {
@@ -145,6 +146,7 @@ json_name_order(const char *a, const char *b)
 	return difference != 0 ? difference : strcmp(a, b);
 }
 
+/* Append what comes before a member's value. */
 void
 json_append_name(StringInfo out, const char *name, bool first)
 {

@@ -235,6 +235,7 @@ triggers_install(Oid root, Oid member)
 	PG_END_TRY();
 }
 
+/* Drop our triggers from a relation and its partitions. */
 void
 triggers_remove(Oid relid)
 {
@@ -259,6 +260,7 @@ fires_always(Oid relid, const char *name)
 	return OidIsValid(find_trigger(relid, name, &description)) && description.always;
 }
 
+/* Do the table and all its partitions have their triggers, firing always? */
 bool
 triggers_are_intact(Oid root)
 {

@@ -39,9 +39,11 @@ key_refuse_if_tracked(text *key)
 void
 keys_refuse_if_tracked(const KeyRange *range)
 {
-	refuse_tracked(prefixes_overlapping(tracked_cached(), range));
+	if (!range_ends_by(range, range->low))
+		refuse_tracked(prefixes_overlapping(tracked_cached(), range));
 }
 
+/* Raise the error for a write to a key that is a held lock. */
 void
 key_refuse_lock(const text *key)
 {
@@ -133,6 +135,7 @@ key_put(text *key, const text *value, int64 lease, int64 mod_revision)
 	return matches;
 }
 
+/* Delete the key whose row the caller has just locked. */
 void
 key_delete_locked(PlainKey *plain)
 {
