@@ -42,6 +42,24 @@ SELECT revision() AS old \gset
 SELECT track('narrowed', columns => '{k,v}');
 SELECT hides('/public/narrowed/', :old, 'a column that is no longer tracked');
 
+CALL create_with_secret('shared');
+SELECT revision() AS old \gset
+SELECT track('shared', exclude_columns => '{secret}'), grant_prefix('regress_hist_reader', '/public/shared/', 'read');
+SELECT hides('/public/shared/', :old, 'a column that was taken out before a grant');
+
+CALL create_with_secret('again');
+SELECT revision() AS old \gset
+SELECT untrack('again'), track('again', columns => '{v}'), grant_prefix('regress_hist_reader', '/public/again/', 'read');
+SELECT hides('/public/again/', :old, 'or that was tracked before an untrack');
+
+CALL create_with_secret('seen');
+SELECT grant_prefix('regress_hist_reader', '/public/seen/', 'read'), revision() AS old \gset
+SELECT track('seen', columns => '{v}');
+SET ROLE regress_hist_reader;
+SELECT is(listing(e), '/public/seen/1={k: 1, v: a, secret: hidden}', 'an earlier grant keeps its history')
+FROM range('/public/seen/', :old) e;
+RESET ROLE;
+
 CALL create_with_secret('renamed');
 SELECT revision() AS old \gset
 BEGIN;

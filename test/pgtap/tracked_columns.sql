@@ -70,6 +70,19 @@ SELECT track('t');
 SELECT emits('put /t/1={k: 1, v: a, open: null, secret: hidden}', 'track takes the column in once all may select it');
 
 CALL start_over();
+GRANT SELECT ON t TO regress_columns_reader;
+SELECT grant_prefix('regress_columns_reader', '/t/', 'read');
+BEGIN;
+ALTER TABLE t ADD secret text DEFAULT 'hidden', ADD open int;
+ALTER TABLE t ADD pin int;
+UPDATE t SET v = 'b';
+REVOKE SELECT ON t FROM regress_columns_reader;
+GRANT SELECT (k, v, open) ON t TO regress_columns_reader;
+COMMIT;
+SELECT is(listing(e), '/t/1={k: 1, v: b, open: null}', 'so does one that the same migration then closes to a reader')
+FROM range('/t/') e;
+
+CALL start_over();
 SELECT grant_prefix('public', '/t/', 'read');
 ALTER TABLE t ADD secret text DEFAULT 'hidden';
 SELECT emits(' (verify: /t/ column "secret" is left out of the values)', 'a grant of a prefix keeps a column out');

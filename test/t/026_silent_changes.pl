@@ -94,6 +94,22 @@ for my $column (
 $db->query(q{CREATE TABLE t (id int PRIMARY KEY, v text); SELECT track('t')});
 is($db->outcome('ALTER TABLE t ALTER v TYPE text COLLATE pg_temp.fleeting'),
 	'0A000', 'a tracked column cannot come to hang on one');
+$db->query(
+	q{CREATE DOMAIN plain AS int;
+	  CREATE TYPE pg_temp.shape AS (id int);
+	  CREATE FUNCTION twice(n int) RETURNS int IMMUTABLE RETURN 2 * n;
+	  CREATE TABLE typed (id int PRIMARY KEY);
+	  CREATE TABLE made (id plain PRIMARY KEY, v int GENERATED ALWAYS AS (twice(id)) STORED);
+	  SELECT track('typed'), track('made')}
+);
+my @ties = (
+	'ALTER DOMAIN plain SET DEFAULT pg_temp.same(1)',
+	'CREATE OR REPLACE FUNCTION twice(n int) RETURNS int IMMUTABLE RETURN 2 * pg_temp.same(n)',
+	'ALTER TABLE typed OF pg_temp.shape'
+);
+is($db->outcome($_), '0A000', "nor by $_") for @ties;
+$db->query(q{SELECT untrack('typed'), untrack('made')});
+is($db->outcome(join ';', @ties), '', 'untracked tables may');
 $db->query('DISCARD TEMP');
 
 # A copy that is followed by a watch

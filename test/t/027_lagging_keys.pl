@@ -182,6 +182,11 @@ at_once_ok(
 	q{BEGIN; SELECT track('t', exclude_columns => '{f}'); REVOKE ALL ON t FROM narrow;
 	GRANT SELECT (id, b) ON t TO narrow; COMMIT}, 'also where the reader comes in the same transaction'
 );
+at_once_ok(
+	q{BEGIN; CREATE ROLE guest; SELECT track('t', exclude_columns => '{f,b}');
+	SELECT grant_prefix('guest', '/t/', 'read'); COMMIT}, 'or gets a grant of the prefix there'
+);
+$db->query(q{SELECT revoke_prefix('guest', '/t/'); SELECT track('t', exclude_columns => '{f}')});
 at_once_ok(q{SELECT track('t', key_columns => '{id}'); SELECT resync('t')}, 'resync ends the lag');
 at_once_ok('DELETE FROM t WHERE id = 1; ALTER TABLE t RENAME b TO g',
 	'10,000 rows are one revision');

@@ -105,6 +105,8 @@ for my $command (
 	'DROP INDEX stored_history_versions',
 	'ALTER INDEX stored_history_pkey RENAME TO other',
 	'ALTER TABLE stored_history RENAME TO other',
+	'ALTER MATERIALIZED VIEW stored_history SET SCHEMA public',
+	'ALTER EXTENSION etcdwatch DROP MATERIALIZED VIEW stored_history',
 	'ALTER TABLE stored_history ALTER value SET STATISTICS 100'
   )
 {

@@ -21,6 +21,7 @@
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_extension.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
@@ -58,15 +59,21 @@ ddl_end(DdlStatement *statement)
 }
 
 static DdlChange *
-note(DdlChangeKind kind, Oid object)
+note_in(DdlStatement *statement, DdlChangeKind kind, Oid object)
 {
 	DdlChange *change = palloc0(sizeof(DdlChange));
 
 	change->kind = kind;
 	change->object = object;
 	change->subxact = GetCurrentSubTransactionId();
-	running->changes = lappend(running->changes, change);
+	statement->changes = lappend(statement->changes, change);
 	return change;
+}
+
+static DdlChange *
+note(DdlChangeKind kind, Oid object)
+{
+	return note_in(running, kind, object);
 }
 
 static bool
@@ -97,9 +104,9 @@ drops_not_null(AlterTableType type)
 }
 
 static bool
-sets_unlogged(AlterTableType type)
+may_end_permanence(AlterTableType type)
 {
-	return type == AT_SetUnLogged;
+	return type == AT_SetUnLogged || type == AT_AddOf;
 }
 
 /* The check waits for the commit, so that a migration can replace a primary key. */
@@ -138,6 +145,28 @@ notice_altered_column(Oid relid, int column)
 	}
 	if (has_subcommand(drops_not_null))
 		check_key_at_commit(relid);
+}
+
+/* Who may select a new column is judged again at commit, after a migration's REVOKE. */
+static void
+notice_added_column(Oid relid, int column)
+{
+	MemoryContext caller;
+	ListCell *cell;
+
+	note(DDL_COLUMN_ADDED, relid)->number = (AttrNumber) column;
+	if (tracked_by_oid(relid) == NULL)
+		return;
+	foreach(cell, unannounced.changes)
+	{
+		DdlChange *earlier = lfirst(cell);
+
+		if (earlier->kind == DDL_COLUMNS_SETTLED && earlier->object == relid)
+			return;
+	}
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	note_in(&unannounced, DDL_COLUMNS_SETTLED, relid)->number = (AttrNumber) column;
+	MemoryContextSwitchTo(caller);
 }
 
 static void
@@ -190,7 +219,7 @@ notice_altered(Oid class, Oid object, int column, ObjectAccessPostAlter *details
 
 	if (class == RelationRelationId && column > 0)
 		notice_altered_column(object, column);
-	else if (class == RelationRelationId && has_subcommand(sets_unlogged))
+	else if (class == RelationRelationId && has_subcommand(may_end_permanence))
 		note(DDL_TABLE_UNLOGGED, object);
 	else if (class == RelationRelationId && is_renaming())
 		notice_renamed_relation(object);
@@ -201,6 +230,8 @@ notice_altered(Oid class, Oid object, int column, ObjectAccessPostAlter *details
 	else if (class == TypeRelationId && IsA(running->parsed, AlterEnumStmt) &&
 			 ((AlterEnumStmt *) running->parsed)->oldVal)
 		note(DDL_TYPE_CHANGED, object);
+	else if (class == TypeRelationId && IsA(running->parsed, AlterDomainStmt))
+		note(DDL_DOMAIN_ALTERED, object);
 	else if (class == TriggerRelationId)
 	{
 		if (IsA(running->parsed, RenameStmt) && trigger_describe(object, &trigger) &&
@@ -301,7 +332,11 @@ notice_object(ObjectAccessType access, Oid class, Oid object, int column, void *
 	if (access == OAT_POST_ALTER)
 		notice_altered(class, object, column, arg);
 	else if (access == OAT_POST_CREATE && class == RelationRelationId && column > 0)
-		note(DDL_COLUMN_ADDED, object)->number = (AttrNumber) column;
+		notice_added_column(object, column);
+	else if (access == OAT_POST_CREATE && class == ProcedureRelationId &&
+			 IsA(running->parsed, CreateFunctionStmt) &&
+			 ((CreateFunctionStmt *) running->parsed)->replace)
+		note(DDL_FUNCTION_REPLACED, object);
 	else if (access == OAT_POST_CREATE && class == RelationRelationId &&
 			 !((ObjectAccessPostCreate *) arg)->is_internal)
 		note(DDL_TABLE_NAMED, object);

@@ -50,15 +50,18 @@ typedef enum DdlChangeKind
 {
 	DDL_TABLE_DROPPED,
 	DDL_TABLE_TRUNCATED,
-	DDL_TABLE_UNLOGGED,
-	DDL_TABLE_NAMED, /* or any other relation */
+	DDL_TABLE_UNLOGGED, /* or given a type, which may be temporary */
+	DDL_TABLE_NAMED,	/* or any other relation */
 	DDL_SCHEMA_NAMED,
 	DDL_CHILD_LINKED, /* or unlinked */
 	DDL_COLUMN_ADDED,
+	DDL_COLUMNS_SETTLED, /* those added from "number" on, as the transaction commits */
 	DDL_COLUMN_RENAMED,
 	DDL_COLUMN_REWRITTEN,
 	DDL_COLUMN_DROPPED,
 	DDL_TYPE_CHANGED,
+	DDL_DOMAIN_ALTERED,
+	DDL_FUNCTION_REPLACED,
 	DDL_TRIGGER_ALTERED,
 	DDL_TRIGGER_DROPPED,
 	DDL_ROWS_LOST /* a partition went, and could not be read first */
@@ -68,7 +71,7 @@ typedef struct DdlChange
 {
 	DdlChangeKind kind;
 	SubTransactionId subxact;
-	Oid object; /* a relation, a schema, a type or a trigger */
+	Oid object; /* a relation, schema, type, function or trigger */
 	Oid parent;
 	AttrNumber number;
 	char *column;

@@ -6,6 +6,7 @@
 
 #include "access/relation.h"
 #include "access/xact.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
@@ -84,6 +85,7 @@ follow_renamed_or_dropped_column(const DdlChange *change, Affected *affected)
 		return;
 	columns_rename(table, change->column, change->new_name);
 	tracked_replace(table->relid, table);
+	generations_close_to_new_grantees(table);
 }
 
 /* Types that print the same bytes alike have the same class. */
@@ -147,6 +149,18 @@ follow_added_column(const DdlChange *change, Affected *affected)
 			 errhint("To include it, call etcdwatch.track() with \"columns\" that list "
 					 "it, or with '{*}'.")));
 	else if (columns_admit(table, column))
+	{
+		tracked_replace(table->relid, table);
+		affect(affected, table->relid, false);
+	}
+}
+
+static void
+follow_settled_columns(const DdlChange *change, Affected *affected)
+{
+	TrackedTable *table = tracked_by_oid(change->object);
+
+	if (table && columns_reconsider(table, change->number))
 	{
 		tracked_replace(table->relid, table);
 		affect(affected, table->relid, false);
@@ -268,6 +282,15 @@ follow_change(const DdlChange *change, Affected *affected)
 		case DDL_COLUMN_DROPPED:
 			if (exists(change->object))
 				follow_column(change, affected);
+			break;
+		case DDL_COLUMNS_SETTLED:
+			follow_settled_columns(change, affected);
+			break;
+		case DDL_DOMAIN_ALTERED:
+			temporary_check_users(TypeRelationId, change->object);
+			break;
+		case DDL_FUNCTION_REPLACED:
+			temporary_check_users(ProcedureRelationId, change->object);
 			break;
 		case DDL_TABLE_NAMED:
 			swap_check(change->object);

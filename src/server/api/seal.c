@@ -81,6 +81,14 @@ check_rename(RenameStmt *statement)
 			 errdetail("Clients and dumps find extension \"etcdwatch\" by that name.")));
 }
 
+/* Outside the extension, pg_dump would take it for a user's. */
+static void
+check_membership(AlterExtensionContentsStmt *statement)
+{
+	if (statement->objtype == OBJECT_MATVIEW && statement->action < 0)
+		refuse_on(makeRangeVarFromNameList((List *) statement->object), "release");
+}
+
 static void
 check_drop(DropStmt *statement)
 {
@@ -172,6 +180,11 @@ seal_check(Node *parsed)
 		check_alter((AlterTableStmt *) parsed);
 	else if (IsA(parsed, RenameStmt))
 		check_rename((RenameStmt *) parsed);
+	else if (IsA(parsed, AlterObjectSchemaStmt) &&
+			 ((AlterObjectSchemaStmt *) parsed)->relation)
+		refuse_on(((AlterObjectSchemaStmt *) parsed)->relation, "move");
+	else if (IsA(parsed, AlterExtensionContentsStmt))
+		check_membership((AlterExtensionContentsStmt *) parsed);
 	else if (IsA(parsed, DropStmt))
 		check_drop((DropStmt *) parsed);
 	else if (IsA(parsed, CopyStmt))

@@ -240,6 +240,7 @@ table_track(FunctionCallInfo fcinfo, const char *function, bool in_portions)
 		refuse_unless_in_portions(&wanted, old);
 
 	table_enroll(&wanted, old);
+	generations_close_to_new_grantees(&wanted);
 	table = tracked_by_oid(relid);
 	if (!intact)
 		triggers_install(relid, relid);

@@ -77,10 +77,13 @@ static void
 read_details(StoreScan *scan, Generation *generation)
 {
 	generation->columns = scan_names(scan, GENERATION_COLUMNS);
-	generation->restricted = !scan_is_null(scan, GENERATION_SELECTORS);
+	generation->restricted = !scan_is_null(scan, GENERATION_GRANTEES);
 	if (generation->restricted)
-		generation->readers = (ColumnReaders){scan_roles(scan, GENERATION_SELECTORS),
-											  scan_roles(scan, GENERATION_GRANTEES)};
+		generation->readers =
+			(ColumnReaders){scan_is_null(scan, GENERATION_SELECTORS)
+								? list_make1_oid(ACL_ID_PUBLIC)
+								: scan_roles(scan, GENERATION_SELECTORS),
+							scan_roles(scan, GENERATION_GRANTEES)};
 	generation->has_details = true;
 }
 
@@ -284,6 +287,33 @@ generations_follow(Oid relid, const char *from, const char *to,
 			row_narrow_roles(&row, &scan, GENERATION_SELECTORS, readers->selectors);
 			row_narrow_roles(&row, &scan, GENERATION_GRANTEES, readers->grantees);
 		}
+		scan_update(&scan, &row);
+		store_announce_change(GENERATIONS);
+	}
+	scan_end(&scan);
+}
+
+/*
+ * A grant of a prefix opens the columns that are tracked.  So the generations that
+ * show others are closed to all but those who hold a grant by now.
+ */
+void
+generations_close_to_new_grantees(const TrackedTable *table)
+{
+	List *columns = table_visible_columns(table);
+	StoreScan scan;
+
+	scan_begin(&scan, GENERATIONS_BY_TABLE, RowExclusiveLock, NULL);
+	scan_where(&scan, 0, BTEqualStrategyNumber, ObjectIdGetDatum(table->relid));
+	while (scan_next(&scan))
+	{
+		Row row;
+
+		if (list_difference(scan_names(&scan, GENERATION_COLUMNS), columns) == NIL ||
+			scan_lock(&scan, true) != ROW_FOUND)
+			continue;
+		row = scan_row(&scan);
+		row_narrow_roles(&row, &scan, GENERATION_GRANTEES, grantees_of(table->relid));
 		scan_update(&scan, &row);
 		store_announce_change(GENERATIONS);
 	}

@@ -87,7 +87,7 @@ roles_that_may_select(Oid relid, List *columns)
 	return roles;
 }
 
-/* Is the role among those of a generation's readers, if it has dropped columns? */
+/* Is the role among those of a generation's readers, if it lists any? */
 bool
 role_saw_dropped_columns(Oid role, const Generation *generation, List *readers)
 {
@@ -120,7 +120,7 @@ add_selectors(List *roles, int cache, HeapTuple tuple, AttrNumber acl_column)
 }
 
 /* The roles that were granted some of a table's keys and still exist, each once. */
-static List *
+List *
 grantees_of(Oid relid)
 {
 	List *roles = NIL;

@@ -63,7 +63,7 @@ typedef struct Generation
 	bool has_details; /* are the next three filled in? */
 	List *columns;	  /* those that still exist */
 	bool restricted;
-	ColumnReaders readers; /* if restricted: of all its dropped columns */
+	ColumnReaders readers; /* if restricted: of all columns that it has lost */
 	uint64 judged_in;	   /* for rights.c */
 	bool readable;
 	List *granted; /* the caller's grants on a dropped table */
@@ -77,6 +77,7 @@ extern void generation_begin(text *prefix, const TrackedTable *table, int64 revi
 extern void generations_lock_for_writing(void);
 extern void generations_follow(Oid relid, const char *from, const char *to,
 							   const ColumnReaders *readers);
+extern void generations_close_to_new_grantees(const TrackedTable *table);
 extern void generations_keep_readers(Oid relid);
 extern List *generation_callers_readers(const Generation *generation);
 extern void generations_forget_through(int64 floor);
@@ -98,6 +99,7 @@ extern void grants_drop_table(Oid relid);
 
 /* readers.c */
 extern bool caller_acts_as(Oid role);
+extern List *grantees_of(Oid relid);
 extern bool role_may_select(Oid role, Oid relid, List *columns);
 extern bool role_saw_dropped_columns(Oid role, const Generation *generation,
 									 List *readers);

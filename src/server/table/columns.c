@@ -83,6 +83,30 @@ columns_admit(TrackedTable *table, char *column)
 }
 
 /*
+ * Admit anew the columns that have joined, from this number on.  Returns whether
+ * any has left again.  The caller stores the table.
+ */
+bool
+columns_reconsider(TrackedTable *table, AttrNumber first)
+{
+	int before = list_length(table->columns);
+	List *joined = NIL;
+	ListCell *cell;
+
+	if (table->follows != FOLLOWS_SAFE)
+		return false;
+	foreach(cell, table->columns)
+	{
+		if (get_attnum(table->relid, strVal(lfirst(cell))) >= first)
+			joined = lappend(joined, lfirst(cell));
+	}
+	table->columns = list_difference(table->columns, joined);
+	foreach(cell, joined)
+		(void) columns_admit(table, strVal(lfirst(cell)));
+	return list_length(table->columns) < before;
+}
+
+/*
  * Follow a rename or, without "to", a drop.  The caller stores the table.  An
  * excluded column's old name stays excluded, since a migration that moves a secret
  * aside commonly makes a new one in its place.

@@ -26,10 +26,12 @@ extern List *shape_users_of_type(Oid type);
 /* columns.c */
 extern List *columns_left_out(const TrackedTable *table);
 extern bool columns_admit(TrackedTable *table, char *column);
+extern bool columns_reconsider(TrackedTable *table, AttrNumber first);
 extern void columns_rename(TrackedTable *table, char *from, char *to);
 
 /* temporary.c */
 extern bool hangs_on_temporary(Oid relid, AttrNumber column);
+extern void temporary_check_users(Oid class, Oid object);
 
 /* triggers.c */
 typedef struct CaptureTrigger

@@ -86,13 +86,54 @@ is_fleeting(ObjectAddress object, ObjectAddresses *seen)
 	return refers_to_fleeting(object, seen) || is_fleeting(vital_part(object), seen);
 }
 
+static bool
+object_is_fleeting(ObjectAddress object)
+{
+	ObjectAddresses *seen = new_object_addresses();
+	bool found = is_fleeting(object, seen);
+
+	free_object_addresses(seen);
+	return found;
+}
+
 /* Would some session's end drop or change this column, or with zero, this relation? */
 bool
 hangs_on_temporary(Oid relid, AttrNumber column)
 {
-	ObjectAddresses *seen = new_object_addresses();
-	bool found = is_fleeting((ObjectAddress){RelationRelationId, relid, column}, seen);
+	return object_is_fleeting((ObjectAddress){RelationRelationId, relid, column});
+}
 
-	free_object_addresses(seen);
-	return found;
+static void
+check_columns_of(const TrackedTable *table)
+{
+	ListCell *cell;
+
+	foreach(cell, table->visible_columns)
+	{
+		const char *name = strVal(lfirst(cell));
+		AttrNumber column = get_attnum(table->relid, name);
+
+		if (column > 0 && hangs_on_temporary(table->relid, column))
+			ereport(ERROR,
+					(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					 errmsg("tracked column \"%s\" of table \"%s\" cannot depend on a "
+							"temporary object",
+							name, get_rel_name(table->relid)),
+					 errdetail("It would be dropped when the session ends.")));
+	}
+}
+
+/* Refuse the change of an object if it has made a tracked column hang on a temporary one.
+ */
+void
+temporary_check_users(Oid class, Oid object)
+{
+	ObjectAddress address = {class, object, 0};
+	ListCell *cell;
+
+	if (!object_is_fleeting(address) ||
+		isAnyTempNamespace(get_object_namespace(&address)))
+		return;
+	foreach(cell, tracked_read_all())
+		check_columns_of(lfirst(cell));
 }
