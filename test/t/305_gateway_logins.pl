@@ -28,7 +28,7 @@ sub issue
 	my ($name, @options) = @_;
 
 	return system_or_bail(
-		qw(openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj),
+		qw(/usr/bin/openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj),
 		"/CN=$name", '-keyout', "$folder/$name.key", '-out', "$folder/$name.crt", @options);
 }
 issue('ca');
