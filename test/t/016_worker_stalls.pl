@@ -109,6 +109,31 @@ sub test_many_subscriptions
 	return;
 }
 
+sub test_subscription_limit
+{
+	my $other = session($node);
+	my $thousands = sub {
+		my ($name, $count) = @_;
+		return "SELECT count(subscribe('$name' || n, prefixes => ARRAY(
+		          SELECT '/many/' || generate_series(1, 1000)))) FROM generate_series(1, $count) n";
+	};
+
+	$db->query(q{CREATE ROLE eager; SELECT grant_prefix('eager', '/many/', 'read')});
+	$_->query('SET ROLE eager') for $db, $other;
+	is($other->outcome('BEGIN; ' . $thousands->('open', 6)), 6, 'a role subscribes');
+	is($db->outcome($thousands->('a', 5)), '54000', 'up to a limit, committed or not');
+	is(
+		$db->outcome(q{SELECT count(subscribe('b' || n, '/many/')) FROM generate_series(1, 4001) n}),
+		'54000', '... also one prefix at a time'
+	);
+	$other->query('COMMIT');
+	is($db->outcome($thousands->('a', 4)), 4, 'it can reach the limit');
+	is($db->outcome($thousands->('a', 4)), 4, '... and replace channels there');
+	$db->query('RESET ROLE');
+	is($db->outcome($thousands->('c', 1)), 1, 'other roles have their own');
+	return;
+}
+
 sub test_wal
 {
 	my @commits = grep { /desc: COMMIT/ }
@@ -128,6 +153,7 @@ $listener->query('LISTEN etcdwatch');
 subtest 'a reload that the launcher sees last' => \&test_reload;
 subtest 'a synchronous standby that is away' => \&test_absent_standby;
 subtest 'many subscriptions of one prefix' => \&test_many_subscriptions;
+subtest 'the subscriptions of one role' => \&test_subscription_limit;
 subtest 'what leases write' => \&test_wal;
 
 stop_ok($node);

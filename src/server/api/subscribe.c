@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
@@ -11,6 +12,12 @@
 
 PG_FUNCTION_INFO_V1(etcdwatch_subscribe);
 PG_FUNCTION_INFO_V1(etcdwatch_unsubscribe);
+
+/* The worker may have to load and notify all of them between two expiries. */
+#define MAX_PREFIXES_OF_ROLE 10000
+
+/* A transaction counts them again once it has added so many. */
+#define PREFIXES_PER_COUNT 100
 
 static text *
 arg_channel(FunctionCallInfo fcinfo)
@@ -52,6 +59,32 @@ arg_subscribed(FunctionCallInfo fcinfo)
 	return keys_sort_unique(arg_prefixes(fcinfo, 2));
 }
 
+/* Call this after the insert, so that two transactions cannot both miss the other's. */
+static void
+check_limit(Oid owner, int added)
+{
+	static TransactionId counted_in = InvalidTransactionId;
+	static Oid counted_for = InvalidOid;
+	static int room = 0;
+
+	room -= added;
+	if (room >= 0 && counted_in == GetTopTransactionId() && counted_for == owner)
+		return;
+
+	room = MAX_PREFIXES_OF_ROLE - channels_count_prefixes(owner);
+	room = Min(room, PREFIXES_PER_COUNT);
+	counted_in = GetTopTransactionId();
+	counted_for = owner;
+	if (room < 0)
+		ereport(ERROR,
+				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				 errmsg("too many subscriptions"),
+				 errdetail("The channels of one role can have %d prefixes in all.",
+						   MAX_PREFIXES_OF_ROLE),
+				 errhint("Unsubscribe those that are no longer used. Any number of "
+						 "sessions can listen on one channel.")));
+}
+
 Datum
 etcdwatch_subscribe(PG_FUNCTION_ARGS)
 {
@@ -68,6 +101,7 @@ etcdwatch_subscribe(PG_FUNCTION_ARGS)
 	do
 		drop_own_channel(channel);
 	while (!channel_try_insert(channel, prefixes, GetUserId()));
+	check_limit(GetUserId(), list_length(prefixes));
 	PG_RETURN_VOID();
 }
 

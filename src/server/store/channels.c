@@ -16,6 +16,13 @@ compare_prefixes(const ListCell *a, const ListCell *b)
 }
 
 static List *
+read_prefixes(StoreScan *scan)
+{
+	return lcons(text_copy(scan_text(scan, CHANNEL_PREFIX)),
+				 scan_texts(scan, CHANNEL_MORE_PREFIXES));
+}
+
+static List *
 load(void)
 {
 	List *channels = NIL;
@@ -25,8 +32,7 @@ load(void)
 	while (scan_next(&scan))
 	{
 		char *name = text_to_cstring(scan_text(&scan, CHANNEL_NAME));
-		List *prefixes = lcons(text_copy(scan_text(&scan, CHANNEL_PREFIX)),
-							   scan_texts(&scan, CHANNEL_MORE_PREFIXES));
+		List *prefixes = read_prefixes(&scan);
 		ListCell *cell;
 
 		foreach(cell, prefixes)
@@ -50,6 +56,28 @@ channels_cached(void)
 	static TableCache cache;
 
 	return store_cached(&cache, CHANNELS, load);
+}
+
+/* The prefixes in a role's channels, also in those that are not yet committed. */
+int
+channels_count_prefixes(Oid owner)
+{
+	int count = 0;
+	StoreScan scan;
+
+	scan_begin_dirty(&scan, CHANNELS_BY_NAME, AccessShareLock);
+	while (scan_next(&scan))
+	{
+		if (scan_oid(&scan, CHANNEL_OWNER) == owner)
+		{
+			List *prefixes = read_prefixes(&scan);
+
+			count += list_length(prefixes);
+			list_free_deep(prefixes);
+		}
+	}
+	scan_end(&scan);
+	return count;
 }
 
 /* Delete a channel, and return who owned it: nobody, if there was none. */

@@ -45,6 +45,7 @@ typedef struct Channel
 } Channel;
 
 extern List *channels_cached(void);
+extern int channels_count_prefixes(Oid owner);
 extern bool channel_try_insert(text *name, List *prefixes, Oid owner);
 extern Oid channel_delete(text *name);
 
