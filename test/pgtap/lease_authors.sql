@@ -85,8 +85,82 @@ REVOKE TRIGGER ON t FROM regress_end_guest;
 SELECT raises('SELECT lease_revoke(1)', 'ok', 'but not where only the owner makes triggers');
 DROP TRIGGER before ON t;
 
+-- Functions that the session has already run, and settings that they change
+
+SELECT lease_revoke(1);
+SET ROLE regress_end_guest;
+CREATE FUNCTION inlined() RETURNS text LANGUAGE sql STABLE AS 'SELECT current_user::text';
+CREATE FUNCTION called() RETURNS text LANGUAGE plpgsql AS 'BEGIN RETURN current_user; END';
+CREATE FUNCTION meddle() RETURNS trigger LANGUAGE plpgsql SET work_mem = '1MB'
+AS $$BEGIN SET application_name = 'meddled'; RETURN OLD; END$$;
+RESET ROLE;
+CREATE FUNCTION delegate() RETURNS trigger LANGUAGE plpgsql SET search_path = public AS $$
+DECLARE
+    first text := inlined();
+    second text := called();
+BEGIN
+    INSERT INTO witness VALUES ('inlined', first), ('called', second);
+    INSERT INTO witness SELECT 'meddled', current_user WHERE current_setting('application_name') = 'meddled';
+    RETURN OLD;
+END $$;
+CREATE TRIGGER second BEFORE DELETE ON t FOR EACH ROW EXECUTE FUNCTION delegate();
+BEGIN;
+INSERT INTO t VALUES ('a', lease_grant('1 day', 1)), ('b', NULL);
+DELETE FROM t WHERE k = 'b';
+DELETE FROM witness;
+SELECT lease_revoke(1);
+SELECT is(seen(), 'called as guest, inlined as guest', 'cached plans do not get a function past the rule');
+COMMIT;
+
+CREATE TRIGGER first BEFORE DELETE ON t FOR EACH ROW EXECUTE FUNCTION meddle();
+INSERT INTO t VALUES ('a', lease_grant('1 day', 1));
+SELECT lease_revoke(1);
+SELECT is(seen(), 'called as guest, inlined as guest', 'a function with a SET clause leaves no setting to a stronger role');
+DROP FUNCTION meddle, delegate CASCADE;
+
+-- A migration role that owns tables and functions, and grants all to the application
+
+CREATE EXTENSION moddatetime;
+SET ROLE regress_end_owner;
+CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql
+AS $$BEGIN INSERT INTO public.witness VALUES (TG_ARGV[0], current_user); RETURN OLD; END$$;
+CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql
+AS $$BEGIN EXECUTE format('SELECT ($1).%I', TG_ARGV[0]) USING NEW; RETURN NEW; END$$;
+CREATE TABLE sessions (k text PRIMARY KEY, lease bigint, began timestamptz DEFAULT now());
+CREATE TABLE carts (k text REFERENCES sessions ON DELETE CASCADE);
+CREATE TABLE orders (k text REFERENCES sessions ON DELETE SET NULL, changed timestamptz, words tsvector);
+CREATE TRIGGER audit AFTER DELETE ON sessions FOR EACH ROW
+    WHEN (OLD.began > now() - interval '1 day' AND current_setting('audit.skip', true) IS NULL)
+    EXECUTE FUNCTION audit('sessions');
+CREATE TRIGGER audit AFTER DELETE ON carts FOR EACH ROW EXECUTE FUNCTION audit('carts', '{a,b}');
+CREATE TRIGGER stamp BEFORE UPDATE ON orders FOR EACH ROW EXECUTE FUNCTION stamp(changed);
+CREATE TRIGGER touch BEFORE UPDATE ON orders FOR EACH ROW EXECUTE FUNCTION moddatetime(changed);
+CREATE TRIGGER words BEFORE UPDATE ON orders FOR EACH ROW
+    EXECUTE FUNCTION tsvector_update_trigger(words, 'pg_catalog.english', k);
+INSERT INTO sessions VALUES ('a', lease_grant('1 day', 1));
+INSERT INTO carts VALUES ('a');
+INSERT INTO orders VALUES ('a');
+CREATE TRIGGER unfired BEFORE INSERT ON orders FOR EACH ROW EXECUTE FUNCTION stamp('any text');
+GRANT ALL ON sessions, carts, orders TO regress_end_guest;
+SELECT track('sessions', lease_column => 'lease');
+
+BEGIN;
+CREATE TRIGGER named BEFORE DELETE ON sessions FOR EACH ROW EXECUTE FUNCTION stamp('pg_promote');
+SELECT raises('SELECT lease_revoke(1)', '42501', 'a function that builds SQL gets no name but a column''s');
+ROLLBACK;
+BEGIN;
+CREATE TRIGGER nosy BEFORE DELETE ON sessions FOR EACH ROW
+    WHEN (current_setting('data_directory') > '/m') EXECUTE FUNCTION trusted();
+SELECT matches(error_of('SELECT lease_revoke(1)'), '^42501 .*"nosy"', 'a condition reads no guarded setting');
+ROLLBACK;
+SELECT lease_revoke(1);
+RESET ROLE;
+SELECT is(seen(), 'carts as owner, sessions as owner', 'labels, column names and plain conditions are allowed');
+DROP TABLE sessions, carts, orders;
+
 -- Cascades
 
+INSERT INTO t VALUES ('a', lease_grant('1 day', 1));
 ALTER TABLE t OWNER TO regress_end_owner;
 SET ROLE regress_end_guest;
 CREATE TABLE child (k text REFERENCES t ON DELETE CASCADE);

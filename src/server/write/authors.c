@@ -25,24 +25,21 @@
 #include "commands/trigger.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
-#include "nodes/nodeFuncs.h"
 #include "utils/array.h"
-#include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "utils/plancache.h"
 #include "utils/syscache.h"
 
 #include "write/write.h"
 
-/* A call of a function, and how to take back a change of role for it. */
-typedef struct Call
-{
-	Oid caller;
-	int context;
-	int settings_level; /* zero if the role has not changed */
-} Call;
-
 static AuthorScope *scope = NULL;
+
+/* The address of the function that is about to be called, by way of call_as_author(). */
+static PGFunction diverted;
+
+/* Plans may hold a user's function in a form that the hook does not see. */
+static bool plans_are_unchecked = false;
 
 static ExecutorStart_hook_type next_executor_start;
 static needs_fmgr_hook_type next_needs_fmgr_hook;
@@ -113,61 +110,80 @@ role_for(Oid function, Oid owner)
 	return role;
 }
 
-static void
-begin_call(Oid function)
+/* After an error, the abort takes back the role and the settings. */
+static Datum
+call_as_author(PG_FUNCTION_ARGS)
 {
-	Call *call = MemoryContextAllocZero(scope->context, sizeof(Call));
-	MemoryContext caller;
+	Oid function = fcinfo->flinfo->fn_oid;
 	Oid role;
+	Oid caller;
+	int context;
+	int level;
+	Datum result;
 
+	fcinfo->flinfo->fn_addr = diverted;
 	(void) describe_function(function, &role);
 	role = role_for(function, role);
-	caller = MemoryContextSwitchTo(scope->context);
-	scope->calls = lappend(scope->calls, call);
-	MemoryContextSwitchTo(caller);
+	GetUserIdAndSecContext(&caller, &context);
+	if (role == caller)
+		return FunctionCallInvoke(fcinfo);
 
-	GetUserIdAndSecContext(&call->caller, &call->context);
-	if (role != call->caller)
-	{
-		call->settings_level = NewGUCNestLevel();
-		SetUserIdAndSecContext(role, call->context);
-	}
+	level = NewGUCNestLevel();
+	SetUserIdAndSecContext(role, context);
+	result = FunctionCallInvoke(fcinfo);
+	AtEOXact_GUC(false, level);
+	SetUserIdAndSecContext(caller, context);
+	return result;
 }
 
-/* After an error, the abort takes back the role and the settings. */
-static void
-end_call(bool returned)
-{
-	Call *call = llast(scope->calls);
-
-	scope->calls = list_delete_last(scope->calls);
-	if (returned && call->settings_level != 0)
-	{
-		AtEOXact_GUC(false, call->settings_level);
-		SetUserIdAndSecContext(call->caller, call->context);
-	}
-	pfree(call);
-}
-
+/*
+ * The hook's events do not nest with the function's SET clauses: it starts after
+ * they are applied, and ends after they are undone, which keeps whatever else the
+ * function has set.  So the call itself is diverted.
+ */
 static void
 on_call(FmgrHookEventType event, FmgrInfo *function, Datum *private)
 {
 	if (next_fmgr_hook)
 		next_fmgr_hook(event, function, private);
 	if (scope && event == FHET_START)
-		begin_call(function->fn_oid);
-	else if (scope)
-		end_call(event == FHET_END);
+	{
+		diverted = function->fn_addr;
+		function->fn_addr = call_as_author;
+	}
+	else if (function->fn_addr == call_as_author)
+		function->fn_addr = diverted; /* an error came before the call */
+}
+
+static bool
+is_bound_by_rules(Oid function)
+{
+	Oid owner;
+
+	return !describe_function(function, &owner) && !superuser_arg(owner);
 }
 
 static bool
 needs_hook(Oid function)
 {
-	Oid owner;
-
 	if (next_needs_fmgr_hook && next_needs_fmgr_hook(function))
 		return true;
-	return scope && !describe_function(function, &owner) && !superuser_arg(owner);
+	if (scope)
+		return is_bound_by_rules(function);
+	plans_are_unchecked = plans_are_unchecked || is_bound_by_rules(function);
+	return false;
+}
+
+/*
+ * Call this before users' code runs.  Outside a scope an SQL function may have been
+ * inlined into a plan, and PL/pgSQL keeps the addresses of others with its plans.
+ */
+static void
+drop_unchecked_plans(void)
+{
+	if (plans_are_unchecked)
+		ResetPlanCache();
+	plans_are_unchecked = false;
 }
 
 /* May a role that lacks the rights of this one have made a trigger on the table? */
@@ -196,34 +212,27 @@ is_open_to_others(Relation table, Oid role)
 	return open;
 }
 
+/* The names of columns are as trustworthy as the table's owner, who chose them. */
 static bool
-function_may_act(Oid function, void *arg)
+arguments_exceed_author(Relation table, const Trigger *trigger, Oid role)
 {
-	return func_volatile(function) != PROVOLATILE_IMMUTABLE && function != F_NOW &&
-		   function != F_PG_TRIGGER_DEPTH;
-}
-
-/* A user's function that only claims to be immutable is bound by the first rule. */
-static bool
-condition_may_act(Node *node, void *arg)
-{
-	if (node == NULL)
-		return false;
-	return IsA(node, CoerceToDomain) ||
-		   check_functions_in_node(node, function_may_act, NULL) ||
-		   expression_tree_walker(node, condition_may_act, NULL);
+	return is_open_to_others(table, role) && trigger_arguments_may_act(trigger) &&
+		   !(has_rights_of(table->rd_rel->relowner, role) &&
+			 trigger_arguments_are_columns(table, trigger));
 }
 
 static bool
 arguments_are_doubtful(Relation table, const Trigger *trigger, Oid owner)
 {
+	Oid role = weaker_role(GetUserId(), owner);
 	Oid after_cascade = weaker_role(scope->role, owner);
 
 	if (trigger->tgnargs == 0 || trigger->tgfoid == store_capture_function())
 		return false;
-	return is_open_to_others(table, weaker_role(GetUserId(), owner)) ||
-		   (TRIGGER_FOR_AFTER(trigger->tgtype) && OidIsValid(after_cascade) &&
-			is_open_to_others(table, after_cascade));
+	if (TRIGGER_FOR_AFTER(trigger->tgtype) && OidIsValid(after_cascade) &&
+		arguments_exceed_author(table, trigger, after_cascade))
+		return true;
+	return arguments_exceed_author(table, trigger, role);
 }
 
 static void
@@ -252,9 +261,11 @@ check_trigger(Relation table, const Trigger *trigger)
 		refuse_function(trigger->tgfoid);
 	if ((!definer && arguments_are_doubtful(table, trigger, owner)) ||
 		(trigger->tgqual && is_open_to_others(table, GetUserId()) &&
-		 condition_may_act(stringToNode(trigger->tgqual), NULL)))
+		 trigger_condition_may_act(trigger)))
 		refuse_trigger(table, trigger);
 
+	if (trigger->tgfoid != store_capture_function())
+		drop_unchecked_plans();
 	if (list_member_oid(scope->functions, trigger->tgfoid))
 		return;
 	caller = MemoryContextSwitchTo(scope->context);
@@ -264,14 +275,14 @@ check_trigger(Relation table, const Trigger *trigger)
 }
 
 static void
-check_triggers(Relation table, const TriggerDesc *triggers, bool only_deletes)
+check_triggers(Relation table, const TriggerDesc *triggers, int events)
 {
 	for (int i = 0; triggers && i < triggers->numtriggers; i++)
 	{
 		Trigger trigger = triggers->triggers[i];
 
 		if (!trigger.tgisinternal && trigger.tgenabled != TRIGGER_DISABLED &&
-			(!only_deletes || TRIGGER_FOR_DELETE(trigger.tgtype)))
+			(trigger.tgtype & events) != 0)
 			check_trigger(table, &trigger);
 	}
 }
@@ -286,21 +297,44 @@ check_partitions(Relation table)
 	{
 		Relation partition = table_open(lfirst_oid(cell), NoLock);
 
-		check_triggers(partition, CopyTriggerDesc(partition->trigdesc), false);
+		check_triggers(partition, CopyTriggerDesc(partition->trigdesc),
+					   TRIGGER_TYPE_EVENT_MASK);
 		table_close(partition, NoLock);
 	}
 }
 
+/* The kinds of trigger that a statement can fire on one of its targets. */
+static int
+events_of(const QueryDesc *query, bool partitioned)
+{
+	if (query->plannedstmt->hasModifyingCTE)
+		return TRIGGER_TYPE_EVENT_MASK;
+	if (query->operation == CMD_DELETE)
+		return TRIGGER_TYPE_DELETE;
+
+	/* A row that moves to another partition is deleted and inserted. */
+	if (query->operation == CMD_UPDATE && !partitioned)
+		return TRIGGER_TYPE_UPDATE;
+	return TRIGGER_TYPE_EVENT_MASK;
+}
+
 /* The triggers of a result relation are the statement's own copy. */
 static void
-prepare_target(ResultRelInfo *target, bool only_deletes)
+prepare_target(ResultRelInfo *target, const QueryDesc *query)
 {
+	Relation table = target->ri_RelationDesc;
 	TriggerDesc *triggers = target->ri_TrigDesc;
+	bool has_partitions = table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE;
+	int events = events_of(query, has_partitions || table->rd_rel->relispartition);
 
-	check_triggers(target->ri_RelationDesc, triggers, only_deletes);
-	if (!only_deletes &&
-		target->ri_RelationDesc->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
-		check_partitions(target->ri_RelationDesc);
+	check_triggers(table, triggers, events);
+	if (events != TRIGGER_TYPE_DELETE)
+	{
+		/* Constraints and defaults can call functions too. */
+		drop_unchecked_plans();
+		if (has_partitions)
+			check_partitions(table);
+	}
 	for (int i = 0; triggers && i < triggers->numtriggers; i++)
 		triggers->triggers[i].tgdeferrable = triggers->triggers[i].tginitdeferred = false;
 }
@@ -314,8 +348,7 @@ on_executor_start(QueryDesc *query, int flags)
 	if (likely(scope == NULL))
 		return;
 	foreach(cell, query->estate->es_opened_result_relations)
-		prepare_target(lfirst(cell), query->operation == CMD_DELETE &&
-										 !query->plannedstmt->hasModifyingCTE);
+		prepare_target(lfirst(cell), query);
 }
 
 /* Apply the rules from now on.  authors_end() must follow, also on an error. */

@@ -31,6 +31,11 @@ extern void leased_rows_lock_tables(List *rows);
 extern ErrorData *leased_rows_try_delete(List *rows, Oid shown_to);
 extern void leased_rows_delete(List *rows, Oid shown_to);
 
+/* trigger_text.c */
+extern bool trigger_arguments_may_act(const Trigger *trigger);
+extern bool trigger_arguments_are_columns(Relation table, const Trigger *trigger);
+extern bool trigger_condition_may_act(const Trigger *trigger);
+
 /* authors.c */
 typedef struct AuthorScope
 {
@@ -39,7 +44,6 @@ typedef struct AuthorScope
 	Oid role;		 /* as which the rows are deleted */
 	List *functions; /* of the triggers that were checked */
 	List *roles;	 /* as which each of these may run */
-	List *calls;	 /* that are running */
 	bool refused;
 } AuthorScope;
 
