@@ -52,6 +52,15 @@ SELECT raises(format($$SELECT * FROM watch('/t/v', %s, with_prev => true)$$, :r2
 SELECT put_bytes('/large', repeat('x', 100000)::bytea || '\xfe'::bytea);
 SELECT raises($$SELECT * FROM get('/large')$$, '22021', 'a compressed value is checked');
 
+-- The keys of a lease
+
+SELECT put_bytes('\x6cff00', '', lease_grant('1 hour', 1)), put('l', '', 1);
+SELECT results_eq('SELECT lease_keys_bytes(1)', $$VALUES ('l'::bytea), ('\x6cff00')$$,
+                  'lease_keys_bytes lists any keys, in order');
+SELECT raises('SELECT lease_keys(1)', '22021', 'which lease_keys cannot');
+SELECT lease_revoke(1);
+SELECT raises('SELECT lease_keys_bytes(1)', 'WL003', 'it needs the lease');
+
 -- Bounds of any length
 
 SELECT put(repeat('z', 2000), 'longest');

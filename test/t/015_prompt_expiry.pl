@@ -73,7 +73,9 @@ sub test_stalled_commit
 {
 	my ($leases) = @_;
 
+	# An earlier commit with many leases has used the one that runs out.
 	$db->query($TAKE_LOCK);
+	$db->query(attach_to(20, '/w/') . q{ UNION ALL SELECT put('/earlier', '', 100)});
 	stall_at($db, 'commit-guarded', $one, attach_to($leases, '/w/'));
 	$db->query($RUN_OUT);
 	$db->becomes($IS_FREE, 't', 'its commit holds up no other lease');

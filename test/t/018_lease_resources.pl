@@ -70,6 +70,15 @@ sub test_dropped_role
 	return;
 }
 
+# With this many, the role's heap of timers is nearly full.
+sub test_dropped_with_full_heap
+{
+	$db->query('CREATE ROLE leaver; SET ROLE leaver; ' . grants(696));
+	$db->query('RESET ROLE; DROP ROLE leaver');
+	$db->becomes('SELECT count(*) FROM leases', 0, 'all end');
+	return;
+}
+
 # Mode 500 keeps segments from being made, and mode 0 also from being mapped.
 sub without_memory
 {
@@ -79,6 +88,29 @@ sub without_memory
 	chmod oct($mode), $segments or croak "chmod $segments: $!";
 	$work->();
 	chmod oct(700), $segments or croak "chmod $segments: $!";
+	return;
+}
+
+sub test_little_memory
+{
+	$db->query('CREATE ROLE greedy; CREATE ROLE latecomer; SET ROLE greedy; ' . grants(6000));
+	without_memory(
+		500,
+		sub {
+			my $outcome;
+
+			do { $outcome = $db->outcome(grants(50)) } while ($outcome eq '50');
+			is($outcome, '42501', 'a role is stopped before it has its share');
+			is($db->outcome('SET ROLE latecomer; ' . grants(500)), 500, 'and has left room');
+		}
+	);
+	is($db->outcome('SET ROLE greedy; ' . grants(2000)), 2000, 'it goes on once there is memory');
+	$db->query('RESET ROLE; DROP ROLE greedy, latecomer');
+	$db->await('SELECT count(*) = 0 FROM leases');
+
+	# Later tests need the table to grow from its first segment.
+	$node->restart;
+	$db = session($node);
 	return;
 }
 
@@ -134,6 +166,8 @@ sub test_start
 	return;
 }
 
+subtest 'hundreds of leases of a dropped role' => \&test_dropped_with_full_heap;
+subtest 'memory that ends before max_leases' => \&test_little_memory;
 subtest 'shares of max_leases' => \&test_shares;
 subtest 'leases of a dropped role' => \&test_dropped_role;
 subtest 'no segment can be mapped as transactions end' => \&test_end_of_transaction;

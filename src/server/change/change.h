@@ -253,6 +253,7 @@ extern LeaseVisit lease_require(Space *space, int64 id);
 /* guard.c */
 extern void guard_add_fence(Space *space, text *name, int64 token);
 extern void guard_check(Space *space, const int64 *leases, int count, bool wait);
+extern void guard_reset(void);
 extern bool guard_would_wait(Space *space, int64 lease);
 extern bool guard_await_attachers(int64 lease, bool wait);
 extern bool guard_await_fenced(const PlainKey *lock, bool wait);

@@ -254,6 +254,7 @@ reset(void)
 	phantoms_reset();
 	capture_reset();
 	own_reset();
+	guard_reset();
 	intents_reset();
 }
 

@@ -9,11 +9,12 @@
  *
  * The ender does not keep the gate, and so can end any number of leases in one
  * transaction.  A committer with many takes one gate that stands for them all,
- * and marks its leases before it checks them.  So an ender that finds no mark,
- * after it has made the check fail, need not wait there.
+ * and marks its leases from before it checks them until it ends.  So an ender
+ * that finds no mark, after it has made the check fail, need not wait there.
  */
 #include "postgres.h"
 
+#include "lib/qunique.h"
 #include "miscadmin.h"
 #include "storage/lock.h"
 #include "utils/memutils.h"
@@ -38,6 +39,10 @@ typedef struct Gates
 	bool may_wait;
 } Gates;
 
+/* The entries that this transaction has marked. */
+static Deadline **marked = NULL;
+static int marked_count = 0;
+
 static LOCKTAG
 gate_tag(GateKind kind, int64 id)
 {
@@ -61,12 +66,9 @@ static bool
 await_committers(int64 lease, GateKind kind, int64 id, bool wait)
 {
 	Space *space = space_attach(store_require());
-	WideMark mark = deadline_wide_mark(space, lease);
 
-	if (mark.set && !await_empty(GATE_ALL, 0, wait))
+	if (deadline_is_marked(space, lease) && !await_empty(GATE_ALL, 0, wait))
 		return false;
-	if (mark.set && mark.due_serial != 0)
-		deadline_clear_wide(space, lease, mark.due_serial);
 	return await_empty(kind, id, wait);
 }
 
@@ -146,7 +148,7 @@ guard_would_wait(Space *space, int64 lease)
 static bool
 check_attachment(Space *space, int64 lease, Gates *gates)
 {
-	LeaseVisit visit = {.terms.id = lease, .mark_wide = gates->wide};
+	LeaseVisit visit = {.terms.id = lease};
 
 	if (is_in_doubt(space, &visit))
 	{
@@ -177,10 +179,6 @@ check_fence(Space *space, const Intent *intent, Gates *gates)
 {
 	PlainKey lock;
 	bool decided;
-
-	if (gates->wide && plain_read(NULL, intent->fence.name, &lock))
-		(void) deadline_visit(space,
-							  &(LeaseVisit){.terms.id = lock.lease, .mark_wide = true});
 
 	plain_open(&lock, intent->fence.name, AccessShareLock);
 	decided = plain_probe(&lock, false) != ROW_BUSY;
@@ -217,17 +215,71 @@ check_all(Space *space, const int64 *leases, int count, Gates *gates)
 	return true;
 }
 
+static int
+compare_ids(const void *a, const void *b)
+{
+	return (*(const int64 *) a > *(const int64 *) b) -
+		   (*(const int64 *) a < *(const int64 *) b);
+}
+
+/* Mark the attached leases and those of the fences.  Returns one that is gone, or zero.
+ */
+static int64
+mark_leases(Space *space, const int64 *attached, int count)
+{
+	int64 *ids = palloc_extended((count + intent_count) * sizeof(int64), MCXT_ALLOC_HUGE);
+	int64 gone = 0;
+	PlainKey lock;
+
+	for (int i = 0; i < count; i++)
+		ids[i] = attached[i];
+	for_each_intent(intent)
+	{
+		if (intent->kind == INTENT_FENCE && plain_read(NULL, intent->fence.name, &lock))
+			ids[count++] = lock.lease;
+	}
+	qsort(ids, count, sizeof(int64), compare_ids);
+	count = (int) qunique(ids, count, sizeof(int64), compare_ids);
+
+	Assert(marked_count == 0);
+	marked = MemoryContextAllocHuge(TopTransactionContext, count * sizeof(Deadline *));
+	for (int i = 0; i < count; i++)
+	{
+		Deadline *entry = deadline_mark(space, ids[i]);
+
+		if (entry)
+			marked[marked_count++] = entry;
+		else
+			gone = ids[i];
+		CHECK_FOR_INTERRUPTS();
+	}
+	return gone;
+}
+
+/* When the transaction has ended.  Cannot fail. */
+void
+guard_reset(void)
+{
+	while (marked_count > 0)
+		deadline_unmark(marked[--marked_count]);
+}
+
 /* At commit: raise unless the attached leases live and the fences hold. */
 void
 guard_check(Space *space, const int64 *leases, int count, bool wait)
 {
 	Gates gates = choose_gates(leases, count);
+	int64 gone = gates.wide ? mark_leases(space, leases, count) : 0;
 
 	gates.may_wait = wait;
 
 	do
 		enter_gates(&gates);
 	while (!check_all(space, leases, count, &gates));
+
+	/* Its id has been granted anew since, and that lease has no mark. */
+	if (gone != 0)
+		lease_gone_error(gone);
 }
 
 /* Raise unless the token holds the lock now, and check that again at commit. */

@@ -54,10 +54,7 @@ deadline_reserve(Space *space, const LeaseTerms *terms, int64 earliest, bool in_
 	timers_make_room(&schedule->heaps[heap]);
 	entry = entry_find_or_insert(space, terms->id);
 	if (entry_is_dead(entry))
-	{
 		entry->serial = 0;
-		entry->wide = false;
-	}
 	refused = entry->grants == PG_INT16_MAX;
 	if (!refused)
 	{
@@ -125,8 +122,6 @@ deadline_cancel(Space *space, Deadline *entry)
 static LeaseState
 visit_entry(Space *space, Deadline *entry, LeaseVisit *visit)
 {
-	if (visit->mark_wide)
-		entry->wide = true;
 	if (!visit->confirmed && entry->grants > 0)
 		return LEASE_UNSURE;
 	if (visit->confirmed)
@@ -162,28 +157,46 @@ deadline_visit(Space *space, LeaseVisit *visit)
 	return state;
 }
 
-/* May a commit with many leases depend on this one? */
-WideMark
-deadline_wide_mark(Space *space, int64 id)
+/*
+ * Show that a commit with many leases depends on this one.  Returns NULL if it is
+ * gone.  Otherwise deadline_unmark() must follow.
+ */
+Deadline *
+deadline_mark(Space *space, int64 id)
 {
 	Deadline *entry = entry_find(space, id);
-	WideMark mark = {.set = entry && entry->wide};
+	bool counted = entry && entry->counted;
+	bool full = counted && entry->wide_commits == MAX_WIDE_COMMITS;
 
-	if (mark.set && entry_is_due(entry, lease_clock()))
-		mark.due_serial = entry->serial;
+	if (counted && !full)
+		entry->wide_commits++;
 	entry_unlock(entry);
-	return mark;
+	if (full)
+		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+						errmsg("too many transactions are committing with lease %lld",
+							   (long long) id)));
+	return counted ? entry : NULL;
 }
 
-/* Those commits have ended since the lease ran out, so none can depend on it again. */
+/* Cannot fail. */
 void
-deadline_clear_wide(Space *space, int64 id, int64 serial)
+deadline_unmark(Deadline *entry)
+{
+	entry_lock(entry);
+	Assert(entry->wide_commits > 0);
+	entry->wide_commits--;
+	entry_unlock(entry);
+}
+
+/* May a commit with many leases depend on this one? */
+bool
+deadline_is_marked(Space *space, int64 id)
 {
 	Deadline *entry = entry_find(space, id);
+	bool marked = entry && entry->wide_commits > 0;
 
-	if (entry && entry->serial == serial && entry->grants == 0)
-		entry->wide = false;
 	entry_unlock(entry);
+	return marked;
 }
 
 /*
@@ -220,18 +233,28 @@ deadline_finish_ending(Space *space, Deadline *entry, int64 serial, bool committ
 	entry_unlock(entry);
 }
 
-/* Have a lease run out now. */
+/* Have a lease run out now.  If there is no memory for its timer, it stays as it was. */
 void
 deadline_cut_short(Space *space, const LeaseTerms *terms)
 {
+	Schedule *schedule = schedule_lock(space, LW_EXCLUSIVE);
 	Deadline *entry = entry_find(space, terms->id);
-	DueLease due = {.terms = *terms};
-	int64 now = lease_clock();
-	bool alive = entry && entry->serial == terms->serial && entry->deadline > now;
 
-	if (alive)
-		entry->deadline = now;
-	entry_unlock(entry);
-	if (alive)
-		due_retry(space, &due, now);
+	if (entry)
+	{
+		int heap = entry->heap;
+		int64 now;
+
+		entry_unlock(entry);
+		timers_make_room(&schedule->heaps[heap]);
+		entry_lock(entry);
+		now = lease_clock();
+		if (entry->serial == terms->serial && entry->deadline > now)
+		{
+			entry->deadline = now;
+			timer_set(schedule, entry, now);
+		}
+		entry_unlock(entry);
+	}
+	LWLockRelease(schedule->lock);
 }

@@ -31,16 +31,9 @@ typedef struct LeaseVisit
 	int64 now;
 	Oid renew_for;	  /* renew the lease if this role owns it */
 	bool confirmed;	  /* "terms" come from a committed row */
-	bool mark_wide;	  /* for deadline_wide_mark() */
 	LeaseTerms terms; /* in: at least the id; out: all */
 	int64 deadline;	  /* out */
 } LeaseVisit;
-
-typedef struct WideMark
-{
-	bool set;
-	int64 due_serial; /* if the lease has run out */
-} WideMark;
 
 /* Why the last attempt to end a lease failed, where that decides the next step. */
 typedef enum Trouble
@@ -73,8 +66,9 @@ extern void deadline_start(Space *space, Deadline *entry, const LeaseTerms *term
 						   int64 deadline);
 extern void deadline_cancel(Space *space, Deadline *entry);
 extern LeaseState deadline_visit(Space *space, LeaseVisit *visit);
-extern WideMark deadline_wide_mark(Space *space, int64 id);
-extern void deadline_clear_wide(Space *space, int64 id, int64 serial);
+extern Deadline *deadline_mark(Space *space, int64 id);
+extern void deadline_unmark(Deadline *entry);
+extern bool deadline_is_marked(Space *space, int64 id);
 extern Deadline *deadline_begin_ending(Space *space, int64 id);
 extern void deadline_finish_ending(Space *space, Deadline *entry, int64 serial,
 								   bool committed);

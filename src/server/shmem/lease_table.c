@@ -23,10 +23,20 @@
 #define FIRST_ROW 4093
 #define SECOND_ROW 4099
 
+/*
+ * A role with this many leases, and an eighth of all, leaves dynamic memory free:
+ * more than the hash table needs to double its buckets, without which it would
+ * take no new entry.
+ */
+#define MANY_LEASES 1024
+#define HEADROOM_PER_LEASE 32
+#define LEAST_HEADROOM ((Size) 512 * 1024)
+
 typedef struct LeaseTable
 {
 	LWLockPadded *entry_locks;
 	pg_atomic_uint32 total;
+	pg_atomic_uint32 had_headroom_at; /* the total at which that was last checked */
 	pg_atomic_uint32 has_orphans;
 	pg_atomic_uint32 by_role[FIRST_ROW + SECOND_ROW];
 	Schedule schedules[FLEXIBLE_ARRAY_MEMBER];
@@ -48,6 +58,7 @@ lease_table_initialize(LWLockPadded *locks)
 
 	table->entry_locks = locks;
 	pg_atomic_init_u32(&table->total, 0);
+	pg_atomic_init_u32(&table->had_headroom_at, 0);
 	pg_atomic_init_u32(&table->has_orphans, false);
 	for (size_t i = 0; i < lengthof(table->by_role); i++)
 		pg_atomic_init_u32(&table->by_role[i], 0);
@@ -223,21 +234,42 @@ entry_set_attempts(Space *space, Deadline *entry, int attempts)
 	if (!is_orphan(space, entry))
 		pg_atomic_fetch_add_u32(&space->claimed_leases,
 								(attempts > 0) - (entry->attempts > 0));
-	entry->attempts = Min(attempts, PG_UINT8_MAX);
+	entry->attempts = Min(attempts, MAX_ATTEMPTS);
+}
+
+/*
+ * Nothing tells how much dynamic memory can be had, but asking for it.  That can
+ * make a segment, so it is done only when the number of leases has moved by 3%.
+ */
+static void
+require_headroom(int64 total)
+{
+	pg_atomic_uint32 *checked_at = &shared->lease_table->had_headroom_at;
+	int64 moved = total - pg_atomic_read_u32(checked_at);
+	Size size = LEAST_HEADROOM + total * HEADROOM_PER_LEASE;
+
+	if (Max(moved, -moved) <= total / 32)
+		return;
+	dsa_free(shared_area(), dsa_allocate_extended(shared_area(), size, DSA_ALLOC_HUGE));
+	pg_atomic_write_u32(checked_at, (uint32) total);
 }
 
 /*
  * Raise unless there is room for this lease.  With "fair_share", its owner must
- * hold fewer leases than are free, and so leaves half of what it found.
+ * hold fewer leases than are free, and so leaves half of what it found.  If
+ * memory ends before that, it leaves some of the memory.
  */
 void
 leases_check_limit(Space *space, const LeaseTerms *terms, bool fair_share)
 {
-	int64 left = max_leases - (int64) pg_atomic_read_u32(&shared->lease_table->total);
+	int64 total = pg_atomic_read_u32(&shared->lease_table->total);
+	int64 left = max_leases - total;
 	int64 held = fair_share ? role_lease_count(terms->owner) : 0;
 	Deadline *entry;
 	bool counted;
 
+	if (held >= MANY_LEASES && held >= total / 8 && held < left)
+		require_headroom(total);
 	if (held < left)
 		return;
 
@@ -318,7 +350,7 @@ remove_orphan(dshash_seq_status *scan, Deadline *entry)
 	bool unused;
 
 	entry_lock(entry);
-	unused = entry->grants == 0 && entry->enders == 0;
+	unused = !entry_is_pinned(entry);
 	if (unused && entry->counted)
 		count_for_role(entry->owner, -1);
 	entry_unlock(entry);

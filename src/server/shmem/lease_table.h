@@ -13,10 +13,14 @@
 #define TIMER_HEAPS 17
 #define LANES_PER_STAGE 10
 
+/* What the fields of an entry can hold. */
+#define MAX_ATTEMPTS 31
+#define MAX_WIDE_COMMITS 2047
+
 /*
  * An entry does not move, and is removed only under its schedule's lock, once
- * entry_is_dead().  That lock guards "timer", "heap" and "next", and the entry's
- * own lock the rest.
+ * entry_is_dead().  That lock guards "timer" and "next", and the entry's own lock
+ * the rest.
  */
 struct Deadline
 {
@@ -30,13 +34,13 @@ struct Deadline
 	int64 next;	   /* the id of the next lease in its lane */
 	uint16 grants; /* transactions that are granting this id */
 	uint16 enders; /* those that are ending it, and may have committed */
-	uint8 attempts;
-	uint8 heap;
-	uint8 group_bits : 4; /* it is tried with 2^n leases at most */
+	uint16 attempts : 5;
+	uint16 wide_commits : 11; /* commits with many leases that depend on this one */
+	uint8 heap : 5;
 	uint8 trouble : 2;
 	bool gone : 1;
-	bool counted : 1; /* towards the limits */
-	bool wide : 1;
+	uint8 group_bits : 4; /* it is tried with 2^n leases at most */
+	bool counted : 1;	  /* towards the limits */
 	bool stripped : 1;
 	bool queued : 1;  /* in a lane */
 	bool in_turn : 1; /* and a reaper has taken it */
@@ -83,10 +87,17 @@ entry_is_due(const Deadline *entry, int64 now)
 	return !entry->gone && entry->deadline <= now;
 }
 
+/* Does a transaction keep a pointer to it? */
+static inline bool
+entry_is_pinned(const Deadline *entry)
+{
+	return entry->grants > 0 || entry->enders > 0 || entry->wide_commits > 0;
+}
+
 static inline bool
 entry_is_dead(const Deadline *entry)
 {
-	return entry->gone && entry->grants == 0 && entry->enders == 0 && !entry->queued;
+	return entry->gone && !entry_is_pinned(entry) && !entry->queued;
 }
 
 /* lease_table.c */
