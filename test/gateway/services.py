@@ -52,6 +52,27 @@ def test_a_keep_alive_does_not_wait_behind_a_write():
     put.result()
 
 
+def test_a_keep_alive_that_cannot_commit_promises_a_minute():
+    lease = gateway.grant(600)
+    stream = gateway.stream("Lease.LeaseKeepAlive")
+    with connect() as session, session.transaction(force_rollback=True):
+        session.execute("SELECT etcdwatch.lease_revoke(%s)", [lease])
+        same(stream.send(ID=lease).next().TTL, 60)
+    wait_until(lambda: stream.send(ID=lease).next().TTL == 600)
+    stream.close()
+
+
+def test_writes_that_wait_for_an_open_transaction_hold_up_no_revoke():
+    lease = gateway.grant()
+    with connect() as session, session.transaction():
+        session.execute("SELECT etcdwatch.put('/crowded', 'sql')")
+        blocked = [gateway.begin("KV.Put", key=b"/crowded") for _ in range(20)]
+        wait_until(lambda: sql("SELECT count(*) >= 3 FROM pg_locks WHERE NOT granted"))
+        gateway.call("Lease.LeaseRevoke", ID=lease)
+    for call in blocked:
+        call.exception()
+
+
 def test_an_open_transaction_holds_up_only_the_write_of_its_key():
     with connect() as session, session.transaction():
         session.execute("SELECT etcdwatch.put('/held', 'sql')")
@@ -189,6 +210,33 @@ def test_a_contender_that_gives_up_and_asks_again_keeps_its_key():
     second.result()
     gateway.put(b"/after/any/delete")
     same(contenders(b"/again"), 1)
+
+
+def test_a_holder_that_asks_again_and_gives_up_still_holds():
+    request = {"name": b"/twice", "lease": gateway.grant()}
+    gateway.call("Lock.Lock", **request)
+    sql("SELECT inject.attach('commit-numbered', 'wait')")
+    put = gateway.begin("KV.Put", key=b"/ahead")
+    wait_until(lambda: waiting("commit-numbered"))
+    again = gateway.begin("Lock.Lock", **request)
+    wait_until(lambda: metric(gateway, "etcdwatch_gateway_pending_requests") >= 2)
+    again.cancel()
+    same(contenders(b"/twice"), 1)
+    sql("SELECT inject.detach('commit-numbered')")
+    put.result()
+    for _ in range(2):
+        gateway.put(b"/after/any/delete")
+    same(contenders(b"/twice"), 1)
+
+
+def test_a_huge_response_ends_the_session_whose_buffer_it_has_grown():
+    sql("SELECT etcdwatch.put('/huge', repeat('x', 1000000))")
+    gateway.values(key=b"/huge")
+    sessions = sql("SELECT array_agg(pid) FROM pg_stat_activity WHERE query ^@ 'CALL'")
+    gateway.call("KV.Txn", success=[{"request_range": {"key": b"/huge"}}] * 40)
+    left = "SELECT count(*) FROM pg_stat_activity WHERE pid = ANY (%s)"
+    wait_until(lambda: sql(left, sessions) < len(sessions))
+    same(len(gateway.values(key=b"/huge")), 1)
 
 
 def test_idle_sessions_make_room_when_the_server_has_no_more():

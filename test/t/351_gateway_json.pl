@@ -84,6 +84,15 @@ like(
 	"a stream's error"
 );
 
+like(
+	call(
+		'watch', '{"create_request": {"key": "Yg==", "range_end": "YQ=="}}'
+		  . '{"create_request": {"key": "Yg=="}} {"cancel_request": {}}'
+	),
+	qr/range is empty.*\n.*\{"created":true\}.*\n.*\{"canceled":true\}\}\n\z/,
+	'a refused watcher does not end a response whose request goes on'
+);
+
 my $too_large = failure(400, 3, 'etcdserver: request is too large');
 my $put_of = sub { return call('kv/put', '{"key": "YQ==", "value": "' . 'AAAA' x $_[0] . '"}') };
 is($put_of->(500_000), '200 {}', 'a value just below the limit');

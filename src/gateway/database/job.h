@@ -13,7 +13,8 @@
 typedef enum LaneKind
 {
 	LANE_WRITES,  /* batches that wait for no lock */
-	LANE_WAITING, /* whatever may wait for an open transaction */
+	LANE_WAITING, /* whatever has met an open transaction */
+	LANE_REVOKES, /* and compactions */
 	LANE_GETS,
 	LANE_SCANS,
 	LANE_GRANTS,

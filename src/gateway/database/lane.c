@@ -20,29 +20,37 @@
 #define IDLE_SESSION_MS 60000
 #define REOPEN_MS 250
 
+/* libpq's buffer never shrinks, so a session is replaced after a value of this size. */
+#define HUGE_VALUE_BYTES (32 * 1024 * 1024)
+
 /* For this long after a session failed, idle ones are closed to make room at the server.
  */
 #define SHORTAGE_MS 1000
 #define IDLE_IN_SHORTAGE_MS 100
 
 /*
- * Thirteen in all.  Two sessions for writes would find each other's keys busy, and each
+ * Fifteen in all.  Two sessions for writes would find each other's keys busy, and each
  * have half as many requests to share a flush.
  */
 static const int widths[LANE_COUNT] = {
-	[LANE_WRITES] = 1, [LANE_WAITING] = 3,	[LANE_GETS] = 1, [LANE_SCANS] = 3,
-	[LANE_GRANTS] = 1, [LANE_RENEWALS] = 1, [LANE_FEED] = 1, [LANE_HISTORY] = 2,
+	[LANE_WRITES] = 1, [LANE_WAITING] = 3, [LANE_GETS] = 1,
+	[LANE_SCANS] = 3,  [LANE_GRANTS] = 1,  [LANE_RENEWALS] = 1,
+	[LANE_FEED] = 1,   [LANE_HISTORY] = 2, [LANE_REVOKES] = 2,
 };
 
 static int64_t shortage_ends_at;
 
-/* A packed request that was slow or large in company must not hold up the next batch. */
+/* A job that had to wait, or was large in company, must not hold up those behind it. */
 static LaneKind
 lane_for(const Job *job)
 {
-	if (!job->is_alone || job->statement->sharing != SHARING_PACKED)
-		return job->statement->lane;
-	return job->statement->is_repeatable ? LANE_SCANS : LANE_WAITING;
+	LaneKind lane = job->statement->lane;
+
+	if (job->is_alone && (lane == LANE_WRITES || lane == LANE_REVOKES))
+		return LANE_WAITING;
+	if (job->is_alone && job->statement->sharing == SHARING_PACKED)
+		return LANE_SCANS;
+	return lane;
 }
 
 static void
@@ -222,6 +230,9 @@ on_answered(void *owner, const PGresult *result)
 		close_session(session); /* the first statement has committed */
 		return;
 	}
+
+	if (PQntuples(result) > 0 && PQgetlength(result, 0, 0) > HUGE_VALUE_BYTES)
+		backend_close(backend);
 
 	/* The server works on the next batch while this one's replies are encoded. */
 	TAILQ_CONCAT(&jobs, &session->running, link);

@@ -18,7 +18,7 @@ static const Statement batches[] = {
 static const Statement compact = {
 	.sql = "SELECT $1::int8 <= coalesce(nullif(etcdwatch.compacted_revision(), 0), -1),"
 		   " etcdwatch.revision(), etcdwatch.compact(greatest($1::int8, 0))",
-	.lane = LANE_WAITING,
+	.lane = LANE_REVOKES,
 };
 
 static const Statement grant = {
@@ -35,7 +35,7 @@ static const Statement revoke = {
 	.sql = "SELECT etcdwatch.last_commit_revision(), etcdwatch.lease_revoke($1::int8)",
 	.sequel = "SELECT coalesce(nullif(etcdwatch.last_commit_revision(), $1::int8),"
 			  " etcdwatch.revision())",
-	.lane = LANE_WAITING,
+	.lane = LANE_REVOKES,
 };
 
 /* lease_renew alone tells the ttl, but one dead lease would fail the whole statement. */

@@ -217,6 +217,10 @@ on_entered(void *owner, const Outcome *outcome)
 		contender->created = outcome->response.flag ? outcome->response.revision
 													: existing.create_revision;
 		oldest = recipe_next_entry(&items);
+
+		/* A holder that asks again, and gives that call up, still holds. */
+		contender->keeps_key |=
+			!outcome->response.flag && oldest.create_revision == contender->created;
 	}
 	if (has_left(contender, outcome))
 		return;

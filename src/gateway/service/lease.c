@@ -17,6 +17,9 @@
  */
 #define MAX_VOLATILE_TTL 60
 
+/* Without that commit by then, the answer promises only what a restart would leave. */
+static const struct timeval commit_patience = {.tv_sec = 3};
+
 typedef struct KeepAlive
 {
 	Call *call;
@@ -29,8 +32,8 @@ typedef struct Renewal
 	LIST_ENTRY(Renewal) link;
 	KeepAlive *stream;
 	int64_t id;
-	bool is_durable;
 	Job *job;
+	struct event *patience; /* while it is being committed */
 } Renewal;
 
 static void
@@ -89,6 +92,8 @@ static void
 free_renewal(Renewal *renewal)
 {
 	job_abandon(renewal->job);
+	if (renewal->patience != NULL)
+		event_free(renewal->patience);
 	LIST_REMOVE(renewal, link);
 	free(renewal);
 }
@@ -103,32 +108,49 @@ end_if_answered(Call *call)
 }
 
 static void
-on_renewed(void *owner, const Outcome *outcome)
+answer_renewal(Renewal *renewal, int64_t ttl)
 {
 	Etcdserverpb__LeaseKeepAliveResponse response =
 		ETCDSERVERPB__LEASE_KEEP_ALIVE_RESPONSE__INIT;
-	Renewal *renewal = owner;
 	Call *call = renewal->stream->call;
 
 	/* Asking for the current revision could wait for a commit. */
 	ResponseHeader header = header_at(database_state->revision);
 
+	response.header = &header;
+	response.id = renewal->id;
+	response.ttl = ttl;
+	call->transport->send(call, &response.base, NULL, 0);
+	service_counters.leases_renewed += ttl > 0;
+	free_renewal(renewal);
+	end_if_answered(call);
+}
+
+static void
+on_commit_is_late(evutil_socket_t socket, short what, void *renewal)
+{
+	answer_renewal(renewal, MAX_VOLATILE_TTL);
+}
+
+static void
+on_renewed(void *owner, const Outcome *outcome)
+{
+	Renewal *renewal = owner;
+	Call *call = renewal->stream->call;
+	int64_t ttl = 0;
+
 	if (outcome->failure != FAILURE_NO_LEASE && call_failed(call, outcome))
 		return;
 	if (outcome->failure == FAILURE_NONE)
-		response.ttl = column_int64(outcome->rows, outcome->row, 0);
-	if (response.ttl > MAX_VOLATILE_TTL && !renewal->is_durable)
+		ttl = column_int64(outcome->rows, outcome->row, 0);
+	if (ttl <= MAX_VOLATILE_TTL || renewal->patience != NULL)
 	{
-		renewal->is_durable = true;
-		renewal->job = request_renew(call->role, renewal->id, true, on_renewed, renewal);
+		answer_renewal(renewal, ttl);
 		return;
 	}
-	response.header = &header;
-	response.id = renewal->id;
-	call->transport->send(call, &response.base, NULL, 0);
-	service_counters.leases_renewed += response.ttl > 0;
-	free_renewal(renewal);
-	end_if_answered(call);
+	renewal->job = request_renew(call->role, renewal->id, true, on_renewed, renewal);
+	renewal->patience = allocated(evtimer_new(service_loop, on_commit_is_late, renewal));
+	evtimer_add(renewal->patience, &commit_patience);
 }
 
 static void

@@ -69,8 +69,18 @@ find_watch(WatchStream *stream, int64_t id)
 static void
 end_if_empty(WatchStream *stream)
 {
-	if (stream->call->is_json && stream->watches == NULL && TAILQ_EMPTY(&stream->steps))
+	if (stream->call->is_json && stream->is_half_closed && stream->watches == NULL &&
+		TAILQ_EMPTY(&stream->steps))
 		call_refuse(stream->call, NO_REFUSAL);
+}
+
+static void
+on_half_closed(Call *call)
+{
+	WatchStream *stream = call->state;
+
+	stream->is_half_closed = true;
+	end_if_empty(stream);
 }
 
 /* Only a fall below CALL_BACKLOG_LOW is reported, so less than that is not counted. */
@@ -370,7 +380,7 @@ on_ended(Call *call)
 static WatchStream *
 stream_of(Call *call)
 {
-	static const CallHooks hooks = {.drained = on_drained, .ended = on_ended};
+	static const CallHooks hooks = {on_half_closed, on_drained, on_ended};
 	WatchStream *stream = call->state;
 
 	if (stream != NULL)

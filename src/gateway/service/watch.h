@@ -42,6 +42,7 @@ typedef struct Watch
 typedef struct WatchStream
 {
 	Call *call;
+	bool is_half_closed;
 	Watch *watches; /* by id */
 	int64_t next_id;
 	TAILQ_HEAD(, WatchStep) steps; /* the requests that have not been answered */
