@@ -218,6 +218,10 @@ class Http1(unittest.TestCase):
         self.assertEqual(chunks.next()["result"]["events"][0]["kv"]["value"], "b25l")
         send(b'{"cancel_request": {}}')
         self.assertTrue(chunks.next()["result"]["canceled"])
+        send(b'{"create_request": {"key": "YQ"}} {"cancel_request": {"watch_id": 1}}')
+        self.assertTrue(chunks.next()["result"]["created"])
+        self.assertTrue(chunks.next()["result"]["canceled"])
+        send(b"")
         self.assertIsNone(chunks.next())
         connection.close()
 
