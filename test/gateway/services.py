@@ -232,11 +232,23 @@ def test_a_holder_that_asks_again_and_gives_up_still_holds():
 def test_a_huge_response_ends_the_session_whose_buffer_it_has_grown():
     sql("SELECT etcdwatch.put('/huge', repeat('x', 1000000))")
     gateway.values(key=b"/huge")
-    sessions = sql("SELECT array_agg(pid) FROM pg_stat_activity WHERE query ^@ 'CALL'")
+    sessions = sql(
+        "SELECT array_agg(pid) FROM pg_stat_activity WHERE query ~ 'read_b[a]tch'"
+    )
     gateway.call("KV.Txn", success=[{"request_range": {"key": b"/huge"}}] * 40)
     left = "SELECT count(*) FROM pg_stat_activity WHERE pid = ANY (%s)"
     wait_until(lambda: sql(left, sessions) < len(sessions))
     same(len(gateway.values(key=b"/huge")), 1)
+
+
+def test_a_write_that_the_server_cancels_is_in_doubt():
+    with connect() as session, session.transaction():
+        session.execute("SELECT etcdwatch.put('/cancelled', 'sql')")
+        put = gateway.begin("KV.Put", key=b"/cancelled")
+        cancel = "SELECT count(pg_cancel_backend(pid)) FROM pg_locks WHERE NOT granted"
+        wait_until(lambda: sql(cancel) >= 0 and put.done())
+    lost = "etcdserver: request timed out, possibly due to connection lost"
+    same(refusal(put.result), ("UNAVAILABLE", lost))
 
 
 def test_idle_sessions_make_room_when_the_server_has_no_more():

@@ -86,7 +86,8 @@ like(
 
 like(
 	call(
-		'watch', '{"create_request": {"key": "Yg==", "range_end": "YQ=="}}'
+		'watch',
+		'{"create_request": {"key": "Yg==", "range_end": "YQ=="}}'
 		  . '{"create_request": {"key": "Yg=="}} {"cancel_request": {}}'
 	),
 	qr/range is empty.*\n.*\{"created":true\}.*\n.*\{"canceled":true\}\}\n\z/,

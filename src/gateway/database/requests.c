@@ -6,11 +6,12 @@
 #include "database/watcher.h"
 
 #define CALL_BATCH "CALL etcdwatch.batch_bytes($1::bytea)"
+#define READ_BATCH "SELECT etcdwatch.read_batch_bytes($1::bytea)"
 
 /* A read can be answered with a thousand times its size, so fewer share a statement. */
 static const Statement batches[] = {
-	[REQUEST_GET] = {CALL_BATCH, LANE_GETS, SHARING_PACKED, 256, .is_repeatable = true},
-	[REQUEST_SCAN] = {CALL_BATCH, LANE_SCANS, SHARING_PACKED, 8, .is_repeatable = true},
+	[REQUEST_GET] = {READ_BATCH, LANE_GETS, SHARING_PACKED, 256, .is_repeatable = true},
+	[REQUEST_SCAN] = {READ_BATCH, LANE_SCANS, SHARING_PACKED, 8, .is_repeatable = true},
 	[REQUEST_WRITE] = {CALL_BATCH, LANE_WRITES, SHARING_PACKED, PACKED_MAX_REQUESTS,
 					   .is_repeatable = false},
 };
