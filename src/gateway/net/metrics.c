@@ -16,26 +16,6 @@
 #include "net/connection.h"
 #include "net/metrics.h"
 
-static const char *const code_names[GRPC_CODES] = {
-	"OK",
-	"Canceled",
-	"Unknown",
-	"InvalidArgument",
-	"DeadlineExceeded",
-	"NotFound",
-	"AlreadyExists",
-	"PermissionDenied",
-	"ResourceExhausted",
-	"FailedPrecondition",
-	"Aborted",
-	"OutOfRange",
-	"Unimplemented",
-	"Internal",
-	"Unavailable",
-	"DataLoss",
-	"Unauthenticated",
-};
-
 static MethodCounters *counters;
 static time_t started_at;
 
@@ -129,7 +109,7 @@ print_calls(ByteQueue *page)
 			if (counters[i].handled[code] > 0 ||
 				(code == GRPC_OK && service_methods[i].request != NULL))
 				print_for_method(page, "grpc_server_handled_total", &service_methods[i],
-								 code_names[code], counters[i].handled[code]);
+								 grpc_code_names[code], counters[i].handled[code]);
 		received += counters[i].received_bytes;
 		sent += counters[i].sent_bytes;
 	}

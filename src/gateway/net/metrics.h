@@ -8,8 +8,6 @@
 #include "net/queue.h"
 #include "service/service.h"
 
-#define GRPC_CODES (GRPC_UNAUTHENTICATED + 1)
-
 typedef struct MethodCounters
 {
 	uint64_t started;

@@ -39,11 +39,10 @@ typedef struct Settings
 extern Settings settings;
 extern struct event_base *event_loop;
 
-/* As in etcd, a message may be somewhat larger than the largest write. */
 static inline size_t
 max_message_bytes(void)
 {
-	return settings.service.max_request_bytes + 512 * 1024;
+	return settings.service.max_request_bytes + MESSAGE_MARGIN_BYTES;
 }
 
 #endif

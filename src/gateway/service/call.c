@@ -9,6 +9,26 @@
 /* A client that saw the term fall would take the gateway for a stale member. */
 #define RAFT_TERM 1
 
+const char *const grpc_code_names[GRPC_CODES] = {
+	"OK",
+	"Canceled",
+	"Unknown",
+	"InvalidArgument",
+	"DeadlineExceeded",
+	"NotFound",
+	"AlreadyExists",
+	"PermissionDenied",
+	"ResourceExhausted",
+	"FailedPrecondition",
+	"Aborted",
+	"OutOfRange",
+	"Unimplemented",
+	"Internal",
+	"Unavailable",
+	"DataLoss",
+	"Unauthenticated",
+};
+
 /* Trouble with the database is always Unavailable, after which clients resume watches. */
 static const Refusal refusals[] = {
 	[FAILURE_COMPACTED] = {GRPC_OUT_OF_RANGE,

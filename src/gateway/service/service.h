@@ -35,6 +35,9 @@
 #define CALL_BACKLOG_HIGH (1024 * 1024)
 #define CALL_BACKLOG_LOW (32 * 1024)
 
+/* As in etcd, a message may be this much larger than the largest write. */
+#define MESSAGE_MARGIN_BYTES ((size_t) 512 * 1024)
+
 typedef enum GrpcCode
 {
 	GRPC_OK = 0,
@@ -55,6 +58,10 @@ typedef enum GrpcCode
 	GRPC_DATA_LOSS = 15,
 	GRPC_UNAUTHENTICATED = 16
 } GrpcCode;
+
+#define GRPC_CODES (GRPC_UNAUTHENTICATED + 1)
+
+extern const char *const grpc_code_names[GRPC_CODES];
 
 typedef struct Call Call;
 
@@ -149,7 +156,7 @@ typedef struct ServiceSettings
 	bool logins;				  /* calls need a token or a client certificate */
 	int64_t token_ttl_ms;
 	int64_t progress_notify_interval_ms;
-	size_t max_request_bytes; /* of a write; a transport admits 512 kB more */
+	size_t max_request_bytes; /* of a write */
 	size_t max_txn_ops;
 	size_t max_watchers;
 } ServiceSettings;

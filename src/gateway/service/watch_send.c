@@ -12,9 +12,6 @@
 
 #define KEPT_BYTES ((size_t) 2 * 1024 * 1024)
 
-/* What etcd adds to --max-request-bytes for the size from which it sends fragments. */
-#define FRAGMENT_MARGIN ((size_t) 512 * 1024)
-
 /* Events as fields of a WatchResponse. */
 typedef struct Encoding
 {
@@ -77,16 +74,10 @@ watch_send_canceled(WatchStream *stream, int64_t id, const char *reason,
 const char *
 watch_reason(Refusal refusal)
 {
-	static const char *const names[GRPC_UNAUTHENTICATED + 1] = {
-		[GRPC_INVALID_ARGUMENT] = "InvalidArgument",
-		[GRPC_PERMISSION_DENIED] = "PermissionDenied",
-		[GRPC_RESOURCE_EXHAUSTED] = "ResourceExhausted",
-		[GRPC_UNAUTHENTICATED] = "Unauthenticated",
-	};
 	static char reason[256];
 
 	snprintf(reason, sizeof(reason), "rpc error: code = %s desc = %s",
-			 names[refusal.code] != NULL ? names[refusal.code] : "Unknown", refusal.text);
+			 grpc_code_names[refusal.code], refusal.text);
 	return reason;
 }
 
@@ -155,7 +146,7 @@ watch_send_events(Watch *watch, const Delivery *delivery)
 {
 	Etcdserverpb__WatchResponse response = ETCDSERVERPB__WATCH_RESPONSE__INIT;
 	const Encoding *encoding = encode(delivery, watch->options);
-	size_t most = service_settings->max_request_bytes + FRAGMENT_MARGIN;
+	size_t most = service_settings->max_request_bytes + MESSAGE_MARGIN_BYTES;
 	size_t start = 0;
 
 	response.watch_id = watch->id;
