@@ -93,7 +93,7 @@ sub without_memory
 
 sub test_little_memory
 {
-	$db->query('CREATE ROLE greedy; CREATE ROLE latecomer; SET ROLE greedy; ' . grants(6000));
+	$db->query('CREATE ROLE greedy; CREATE ROLE latecomer; SET ROLE greedy; ' . grants(16_000));
 	without_memory(
 		500,
 		sub {
@@ -101,7 +101,7 @@ sub test_little_memory
 
 			do { $outcome = $db->outcome(grants(50)) } while ($outcome eq '50');
 			is($outcome, '42501', 'a role is stopped before it has its share');
-			is($db->outcome('SET ROLE latecomer; ' . grants(500)), 500, 'and has left room');
+			is($db->outcome('SET ROLE latecomer; ' . grants(2000)), 2000, 'and has left room');
 		}
 	);
 	is($db->outcome('SET ROLE greedy; ' . grants(2000)), 2000, 'it goes on once there is memory');

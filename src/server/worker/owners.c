@@ -44,9 +44,13 @@ check_some(Space *space, void *arg)
 	{
 		LeaseTerms *terms = &((StoredLease *) lfirst(cell))->terms;
 
-		/* A lease that was restored without its role just runs out. */
+		/*
+		 * A lease that was restored without its role just runs out.  The visit starts
+		 * one whose granter has committed, but has yet to tell shared memory.
+		 */
 		if (terms->owner != MISSING_ROLE &&
-			!SearchSysCacheExists1(AUTHOID, ObjectIdGetDatum(terms->owner)))
+			!SearchSysCacheExists1(AUTHOID, ObjectIdGetDatum(terms->owner)) &&
+			lease_is_alive(space, terms->id))
 			deadline_cut_short(space, terms);
 		check->next_lease = terms->id;
 	}
