@@ -123,8 +123,10 @@ sub test_subscription_limit
 	is($other->outcome('BEGIN; ' . $thousands->('open', 6)), 6, 'a role subscribes');
 	is($db->outcome($thousands->('a', 5)), '54000', 'up to a limit, committed or not');
 	is(
-		$db->outcome(q{SELECT count(subscribe('b' || n, '/many/')) FROM generate_series(1, 4001) n}),
-		'54000', '... also one prefix at a time'
+		$db->outcome(
+			q{SELECT count(subscribe('b' || n, '/many/')) FROM generate_series(1, 4001) n}),
+		'54000',
+		'... also one prefix at a time'
 	);
 	$other->query('COMMIT');
 	is($db->outcome($thousands->('a', 4)), 4, 'it can reach the limit');
