@@ -15,7 +15,8 @@ my $program = PostgreSQL::Test::Utils::tempdir() . '/program';
 sub declarations_in
 {
 	my ($header) = @_;
-	my $text = slurp_file($header) =~ s{/\*.*?\*/}{}gsr =~ s/^(#(?!define \w+ INT64)|\w+_DECLS$).*//mgr;
+	my $text =
+	  slurp_file($header) =~ s{/\*.*?\*/}{}gsr =~ s/^(#(?!define \w+ INT64)|\w+_DECLS$).*//mgr;
 
 	return map { join ' ', split } $text =~ /(^#define.*|^\w(?:[^;{]|\{[^}]*\})*;)/mg;
 }

@@ -203,15 +203,21 @@ subtest 'a get, a put or a del is one round trip' => sub {
 	local $ENV{PGOPTIONS} = '-c log_statement=all -c client_min_messages=log';
 
 	for my $command (
-		'put /trip 1', 'put /trip 2 --json', 'get /trip', 'get /trip --prefix',
-		'get /trip --count-only', 'del /trip', 'del /trip --prefix')
+		'put /trip 1',
+		'put /trip 2 --json',
+		'get /trip',
+		'get /trip --prefix',
+		'get /trip --count-only',
+		'del /trip',
+		'del /trip --prefix'
+	  )
 	{
 		my $statements = () = (etcdwatch(split ' ', $command))[2] =~ /^LOG: /mg;
 		is($statements, 1, $command);
 	}
 };
 
-subtest 'track, untrack and status'  => sub {
+subtest 'track, untrack and status' => sub {
 	sql(
 		q(CREATE TABLE "Host" (id int PRIMARY KEY, name text NOT NULL UNIQUE, "a b" int, l bigint);
 		INSERT INTO "Host" VALUES (1, 'web', 2, NULL))

@@ -84,7 +84,8 @@ subtest 'completion' => sub {
 };
 
 subtest 'the library' => sub {
-	my @declared = map { slurp_file($_) =~ /\b(etcdwatch_\w+)\([^*]/g } glob 'src/client/etcdwatch/*.h';
+	my @declared =
+	  map { slurp_file($_) =~ /\b(etcdwatch_\w+)\([^*]/g } glob 'src/client/etcdwatch/*.h';
 	my @exported = (run([qw(nm -D --defined-only src/client/libetcdwatch.so)]))[1] =~ / T (\w+)/g;
 
 	is_deeply([ sort grep { !/^_/ } @exported ], [ sort @declared ], 'exports just the header');
