@@ -326,6 +326,7 @@ etcdwatch_inject_attach(PG_FUNCTION_ARGS)
 		}
 	}
 	elog(ERROR, "too many attached injection points");
+	PG_RETURN_VOID();
 }
 
 Datum

@@ -139,7 +139,7 @@ SELECT emits('put /u/a={v: 1}, put /u/b={v: 1} | put /a= | put /l= | delete /l |
 
 SELECT is_empty($$SELECT oid::regprocedure FROM pg_proc
                   WHERE pronamespace = 'etcdwatch'::regnamespace AND prosqlbody IS NULL AND proconfig IS NULL
-                    AND prolang <> (SELECT oid FROM pg_language WHERE lanname = 'c')$$,
+                    AND prolang NOT IN (SELECT oid FROM pg_language WHERE lanname IN ('c', 'internal'))$$,
                 'no function is parsed under the caller''s search_path');
 
 DROP OWNED BY regress_code_author, regress_code_holder CASCADE;

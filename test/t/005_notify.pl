@@ -78,8 +78,11 @@ is_deeply([ uniq map { $_->{channel} } await_announcement('for b', put_revision(
 $db->query(q{SELECT subscribe('for a', prefixes => '{/sub/d/,/sub/c/,/sub/c/1}')});
 ok(await_announcement('for a', put_revision("/sub/$_/1")), 'each of several prefixes fires')
   for qw(c d);
-is($db->query(q{SELECT string_agg(prefix, ' ') FROM subscriptions WHERE channel = 'for a'}),
-	'/sub/c/ /sub/c/1 /sub/d/', '... and has a row in the view');
+is(
+	$db->query(q{SELECT string_agg(prefix, ' ') FROM subscriptions WHERE channel = 'for a'}),
+	'/sub/c/ /sub/c/1 /sub/d/',
+	'... and has a row in the view'
+);
 
 $node->append_conf('postgresql.conf', 'etcdwatch.log_size = 64kB');
 my $has_small_queue = $node->pg_version >= 17;

@@ -360,6 +360,7 @@ is_routine(ObjectAccessType access)
 	return running == &unannounced && (proc_exit_inprogress || access == OAT_TRUNCATE);
 }
 
+/* The object access hook. */
 void
 ddl_notice(ObjectAccessType access, Oid class, Oid object, int column, void *arg)
 {

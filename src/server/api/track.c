@@ -64,6 +64,7 @@ require_existing(Oid relid)
 						errmsg("relation with OID %u does not exist", relid)));
 }
 
+/* Raise unless the relation exists and the caller owns it.  Takes no lock. */
 void
 table_require_owner(Oid relid)
 {

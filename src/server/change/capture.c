@@ -19,7 +19,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "change/change.h"
+#include "change/internal.h"
 
 /* A file of rows that notes point into. */
 typedef struct Source

@@ -29,7 +29,7 @@ extern void space_require_worker(Space *space);
 extern EpochStart epoch_record(Space *space);
 extern bool epoch_open(Space *space, const EpochStart *start, bool uncommitted);
 
-/* notes.c */
+/* notes.c.  A note says that a key was touched. */
 typedef enum NoteKind
 {
 	NOTE_PUT,
@@ -54,15 +54,6 @@ typedef struct Note
 	uint8 kind;
 } Note;
 
-extern void notes_append(Note note, const text *key, const text *value);
-extern int64 notes_end(void);
-extern text *notes_read(int64 *position, Note *note);
-extern text *notes_value(const Note *note);
-extern void notes_roll_back(SubTransactionId subxact);
-extern void notes_close(void);
-extern void notes_require_open(void);
-extern void notes_reset(void);
-
 /* sorter.c */
 typedef struct NoteSorter
 {
@@ -85,23 +76,11 @@ extern void capture_row(Relation rel, TupleTableSlot *old, TupleTableSlot *new);
 extern void capture_truncate(Relation rel);
 extern void capture_partition(TrackedTable *table, Oid relid, bool leaving);
 extern void capture_table(const TrackedTable *table);
-extern void capture_generation(const TrackedTable *table);
-extern void capture_unchanged_row(Relation rel, TupleTableSlot *row);
 extern void capture_leased_rows(TrackedTable *table);
-extern bool capture_has_whole(Oid relid);
 extern void capture_check_leases(TrackedTable *table, Oid member);
 extern bool capture_table_is_pending(Oid relid);
 extern bool capture_points_into(Oid relid);
-extern bool capture_any(void);
-extern bool capture_has_plain(void);
 extern bool capture_has_leased_rows(void);
-extern bool capture_has_rows_in(const KeyRange *range);
-extern bool capture_is_for(Oid extension);
-extern void capture_refresh(void);
-extern List *capture_changed_prefixes(void);
-extern Oid capture_source(int index);
-extern void capture_roll_back(SubTransactionId subxact);
-extern void capture_reset(void);
 extern void rows_visit(Relation rel, Layout *layout, Snapshot snapshot, RowVisitor visit,
 					   void *arg);
 
@@ -143,38 +122,10 @@ typedef struct Resolver
 	TupleTableSlot *last_row;
 } Resolver;
 
-/* What the notes of one key add up to. */
-typedef struct Outcome
-{
-	Note plain;			 /* the last put or delete, if its position is not zero */
-	Relation rel;		 /* where the row is that has the key now, if there is one */
-	TupleTableSlot *row; /* that row */
-	bool has_row_notes;
-	bool swept;
-	int rows_gained;
-} Outcome;
-
-typedef struct Change
-{
-	bool is_event;
-	Event event;		 /* filled in whenever the key was touched */
-	int64 old_lease;	 /* of the stored version */
-	int64 superseded;	 /* bytes that this adds to history */
-	bool attaches;		 /* the lease must still be alive at commit */
-	bool moves_row;		 /* leased_rows must follow */
-	int64 new_row_lease; /* to this lease */
-} Change;
-
-typedef void (*ChangeVisitor)(Change *change, void *arg);
-
 extern void resolver_open(Resolver *resolver, Snapshot snapshot);
-extern void outcome_add(Resolver *resolver, Outcome *outcome, const Note *note);
-extern void outcome_resolve(Resolver *resolver, const Outcome *outcome, text *key,
-							Change *change);
 extern bool resolver_newest(Resolver *resolver, text *key, Version *version);
 extern int64 event_follow(Event *event, const Version *stored);
 extern void resolver_close(Resolver *resolver);
-extern void resolve_all(int64 from, ChangeVisitor visit, void *arg);
 
 /* own.c */
 extern bool own_refresh(const KeyRange *range);
@@ -182,8 +133,6 @@ extern bool own_has(text *key);
 extern text *own_next_key(text *from);
 extern bool own_version(Resolver *resolver, text *key, Version *version);
 extern List *own_row_keys_of_lease(int64 lease);
-extern void own_roll_back(void);
-extern void own_reset(void);
 
 /* intents.c */
 typedef enum IntentKind
@@ -238,11 +187,6 @@ extern int intent_count;
 extern void intent_add(Intent intent);
 extern void intent_grant_lease(Space *space, const LeaseTerms *terms);
 extern void intent_end_lease(Space *space, const LeaseTerms *terms);
-extern List *intents_before_guard(void);
-extern void intents_after_guard(List *long_leases);
-extern void intents_carry_out(void);
-extern void intents_roll_back(SubTransactionId subxact);
-extern void intents_reset(void);
 
 /* liveness.c */
 extern LeaseState lease_visit(Space *space, LeaseVisit *visit);
@@ -252,8 +196,6 @@ extern LeaseVisit lease_require(Space *space, int64 id);
 
 /* guard.c */
 extern void guard_add_fence(Space *space, text *name, int64 token);
-extern void guard_check(Space *space, const int64 *leases, int count, bool wait);
-extern void guard_reset(void);
 extern bool guard_would_wait(Space *space, int64 lease);
 extern bool guard_await_attachers(int64 lease, bool wait);
 extern bool guard_await_fenced(const PlainKey *lock, bool wait);

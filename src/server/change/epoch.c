@@ -14,7 +14,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "change/change.h"
+#include "change/internal.h"
 #include "store/consumers.h"
 #include "store/dump.h"
 

@@ -19,7 +19,7 @@
 #include "storage/lock.h"
 #include "utils/memutils.h"
 
-#include "change/change.h"
+#include "change/internal.h"
 
 #define MAX_SINGLE_GATES 16
 

@@ -12,7 +12,7 @@
 #include "postmaster/bgworker.h"
 #include "utils/memutils.h"
 
-#include "change/change.h"
+#include "change/internal.h"
 #include "table/restored.h"
 
 /* A long lease's grant is stored anew at commit only if it is older than this. */
@@ -40,6 +40,7 @@ intents_make_room(void)
 	intent_capacity = capacity;
 }
 
+/* List an intent, which goes if the current subtransaction aborts. */
 void
 intent_add(Intent intent)
 {
@@ -207,6 +208,7 @@ carry_out(const Intent *intent)
 	}
 }
 
+/* Change shared memory, after the commit.  Cannot fail. */
 void
 intents_carry_out(void)
 {

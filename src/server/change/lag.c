@@ -26,7 +26,7 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
-#include "change/change.h"
+#include "change/internal.h"
 
 /* Up to this many rows, a change is one revision. */
 #define MAX_ROWS_AT_ONCE 10000

@@ -19,7 +19,7 @@
 #include "utils/memutils.h"
 #include "utils/resowner.h"
 
-#include "change/change.h"
+#include "change/internal.h"
 
 #define MAX_TAIL_KB (256 * 1024)
 

@@ -11,7 +11,7 @@
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 
-#include "change/change.h"
+#include "change/internal.h"
 
 typedef struct KeyNode
 {

@@ -15,7 +15,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "change/change.h"
+#include "change/internal.h"
 
 typedef struct OpenSource
 {

@@ -12,7 +12,7 @@
 #include "miscadmin.h"
 #include "utils/snapmgr.h"
 
-#include "read/read.h"
+#include "read/internal.h"
 
 /* To etcd's clients this is the empty store, so no jump spans it. */
 #define FIRST_REVISION 1

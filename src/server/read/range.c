@@ -6,7 +6,7 @@
 
 #include "utils/datum.h"
 
-#include "read/read.h"
+#include "read/internal.h"
 
 /* A KeyVisitor that fills a KeyPage.  The first row always fits. */
 bool

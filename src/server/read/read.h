@@ -25,14 +25,9 @@ extern void read_check_not_future(const ReadPoint *point, int64 revision);
 extern void read_check_usable(const ReadPoint *point, int64 revision,
 							  int64 oldest_needed);
 extern int64 read_first_not_lost(const ReadPoint *point, int64 revision);
-extern int64 read_cursor_before(const ReadPoint *point, int64 start);
 extern int64 read_oldest_revision(const ReadPoint *point, int64 revision);
 extern ReadRights read_rights(const KeySet *keys, int64 since);
 extern int64 read_current_revision(void);
-
-/* replay.c */
-extern void replay_note_position(void);
-extern bool replay_await(int64 deadline);
 
 /*
  * reader.c

@@ -17,7 +17,7 @@
 #include "tcop/pquery.h"
 #include "utils/snapmgr.h"
 
-#include "read/read.h"
+#include "read/internal.h"
 
 #define FIRST_REPLAY_POLL MILLISECONDS(1)
 #define LAST_REPLAY_POLL MILLISECONDS(20)

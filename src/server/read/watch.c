@@ -7,6 +7,7 @@
 #include "storage/ipc.h"
 
 #include "read/consume.h"
+#include "read/internal.h"
 
 /* The calling statement's snapshot holds back VACUUM for as long as the call lasts. */
 #define LONGEST_CALL SECONDS(5)

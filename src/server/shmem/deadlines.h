@@ -110,6 +110,5 @@ extern int64 lane_take(Space *space, Turn *turn);
 extern void lane_requeue(Space *space, const Turn *turn, Stage stage, int group_size,
 						 int64 not_before);
 extern void lane_finish(Space *space, const Turn *turn);
-extern void lanes_abandon(Space *space);
 
 #endif

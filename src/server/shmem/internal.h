@@ -156,4 +156,7 @@ extern dshash_parameters deadline_table_parameters(int tranche);
 extern void leases_release(Space *space);
 extern void lanes_waiting(Space *space, int64 *any, int64 *urgent);
 
+/* lanes.c */
+extern void lanes_abandon(Space *space);
+
 #endif

@@ -68,7 +68,7 @@ read_outline(StoreScan *scan)
 
 	generation->at.prefix = text_copy(scan_text(scan, GENERATION_PREFIX));
 	generation->began = scan_int(scan, GENERATION_BEGAN);
-	generation->ended = NEVER;
+	generation->ended = LATEST;
 	generation->relid = scan_oid(scan, GENERATION_TABLE);
 	return generation;
 }
@@ -138,7 +138,7 @@ load(void)
 		Generation *next = read_outline(&scan);
 		Generation *last = generations ? llast(generations) : NULL;
 
-		if (last && last->ended == NEVER &&
+		if (last && last->ended == LATEST &&
 			key_compare(last->at.prefix, next->at.prefix) == 0)
 			last->ended = next->began;
 		if (!scan_is_null(&scan, GENERATION_COLUMNS))
@@ -218,6 +218,7 @@ generation_is_current(text *prefix, const TrackedTable *table)
 	return !newest->restricted && equal(newest->columns, table->visible_columns);
 }
 
+/* Take the locks of generation_begin(), which runs in flight and must not wait. */
 void
 generations_lock_for_writing(void)
 {

@@ -47,7 +47,6 @@ version_is_live(const Version *version)
 	return version->event.version != 0;
 }
 
-extern void history_read_version(StoreScan *scan, Version *version);
 extern void history_open(HistoryCursor *cursor, Snapshot snapshot, int64 at_revision);
 extern bool history_find(HistoryCursor *cursor, text *key, Version *version);
 extern bool history_finds_nothing(const HistoryCursor *cursor);

@@ -17,7 +17,7 @@
 #include "utils/rls.h"
 #include "utils/syscache.h"
 
-#include "store/store.h"
+#include "store/relations.h"
 
 static bool
 acts_as(Oid role, Oid other)

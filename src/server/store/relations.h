@@ -278,4 +278,26 @@ extern int64 ticket_revision(Snapshot snapshot, int64 ticket);
 extern void commits_release_rows(int64 ticket, int64 rows);
 extern void commits_forget(int64 after, int64 floor);
 
+/* history.c */
+extern void history_read_version(StoreScan *scan, Version *version);
+
+/* generations.c */
+extern void generation_load_details(Generation *generation);
+extern List *generation_callers_readers(const Generation *generation);
+extern void generations_forget_through(int64 floor);
+
+/* grants.c */
+extern List *grants_of_caller(void);
+
+/* readers.c */
+extern bool caller_acts_as(Oid role);
+extern List *grantees_of(Oid relid);
+extern bool role_may_select(Oid role, Oid relid, List *columns);
+extern bool role_saw_dropped_columns(Oid role, const Generation *generation,
+									 List *readers);
+extern List *generation_last_readers(const Generation *generation);
+
+/* rights.c */
+extern bool rights_may_read_generation(Generation *generation);
+
 #endif

@@ -13,7 +13,7 @@
 #include "utils/inval.h"
 #include "utils/memutils.h"
 
-#include "store/store.h"
+#include "store/relations.h"
 
 /* Counts requests.  A generation's verdict holds for one. */
 static uint64 request = 0;

@@ -70,7 +70,6 @@ typedef struct Generation
 } Generation;
 
 extern List *generations_cached(void);
-extern void generation_load_details(Generation *generation);
 extern Generation *generation_newest(text *prefix);
 extern bool generation_is_current(text *prefix, const TrackedTable *table);
 extern void generation_begin(text *prefix, const TrackedTable *table, int64 revision);
@@ -79,8 +78,6 @@ extern void generations_follow(Oid relid, const char *from, const char *to,
 							   const ColumnReaders *readers);
 extern void generations_close_to_new_grantees(const TrackedTable *table);
 extern void generations_keep_readers(Oid relid);
-extern List *generation_callers_readers(const Generation *generation);
-extern void generations_forget_through(int64 floor);
 
 /* grants.c */
 typedef struct PrefixGrant
@@ -91,19 +88,12 @@ typedef struct PrefixGrant
 	bool may_write;
 } PrefixGrant;
 
-extern List *grants_of_caller(void);
 extern List *grants_of_table(Oid relid);
 extern void grant_write(const PrefixGrant *grant);
 extern void grant_delete(const PrefixGrant *grant);
 extern void grants_drop_table(Oid relid);
 
 /* readers.c */
-extern bool caller_acts_as(Oid role);
-extern List *grantees_of(Oid relid);
-extern bool role_may_select(Oid role, Oid relid, List *columns);
-extern bool role_saw_dropped_columns(Oid role, const Generation *generation,
-									 List *readers);
-extern List *generation_last_readers(const Generation *generation);
 extern bool find_reader_without(Oid relid, List *columns, const char *column, Oid *role);
 extern bool generation_shuts_out_reader(const Generation *generation,
 										const TrackedTable *table);
@@ -123,7 +113,6 @@ extern void rights_check_version(const ReadRights *rights, text *key, int64 revi
 extern bool rights_may_write(const KeyRange *range);
 extern void rights_to_write(const KeyRange *range);
 extern bool rights_may_read_table(const TrackedTable *table);
-extern bool rights_may_read_generation(Generation *generation);
 extern bool rights_own_database(void);
 
 #endif

@@ -14,7 +14,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "table/table.h"
+#include "table/internal.h"
 
 /* The columns that are neither in the values nor excluded, if the table follows. */
 List *

@@ -27,6 +27,7 @@
 #include "utils/memutils.h"
 
 #include "table/restored.h"
+#include "table/internal.h"
 
 typedef struct Column
 {

@@ -26,7 +26,7 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
-#include "table/table.h"
+#include "table/internal.h"
 
 #define SCAN_BLOCK 32
 

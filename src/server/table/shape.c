@@ -19,7 +19,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "table/table.h"
+#include "table/internal.h"
 
 #define UNTRACK_HINT "If the table is tracked, call etcdwatch.untrack() first."
 
@@ -60,6 +60,7 @@ column_name(Relation rel, AttrNumber number)
 		pstrdup(NameStr(TupleDescAttr(RelationGetDescr(rel), number - 1)->attname)));
 }
 
+/* Their names, as String nodes. */
 List *
 table_all_columns(Relation rel)
 {
@@ -96,6 +97,7 @@ unique_columns(Relation rel, Oid index_oid, bool *primary)
 	return names;
 }
 
+/* The names of its columns; NIL if there is none. */
 List *
 table_primary_key(Relation rel)
 {

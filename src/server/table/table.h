@@ -18,7 +18,6 @@ extern List *table_primary_key(Relation rel);
 extern void shape_check_members(Oid root, Oid member);
 extern void shape_check_columns(const TrackedTable *table);
 extern void shape_check_key(const TrackedTable *table);
-extern const char *shape_column_problem(Oid relid, AttrNumber column);
 extern List *shape_problems(const TrackedTable *table, bool *can_encode);
 extern const char *shape_key_using_type(const TrackedTable *table, Oid type);
 extern List *shape_users_of_type(Oid type);
@@ -30,7 +29,6 @@ extern bool columns_reconsider(TrackedTable *table, AttrNumber first);
 extern void columns_rename(TrackedTable *table, char *from, char *to);
 
 /* temporary.c */
-extern bool hangs_on_temporary(Oid relid, AttrNumber column);
 extern void temporary_check_users(Oid class, Oid object);
 
 /* triggers.c */
@@ -51,17 +49,6 @@ extern void trigger_fire_always(Oid trigger);
 extern void triggers_install(Oid root, Oid member);
 extern void triggers_remove(Oid relid);
 extern bool triggers_are_intact(Oid root);
-
-/* json.c */
-typedef struct JsonWriter JsonWriter;
-
-extern JsonWriter *json_writer_for(Oid type);
-extern void json_append(StringInfo out, JsonWriter *writer, Datum value, bool isnull);
-extern void json_check_room(StringInfo out, int64 more);
-extern void json_check_printable(JsonWriter *writer, Datum value);
-extern int json_name_order(const char *a, const char *b);
-extern void json_append_name(StringInfo out, const char *name, bool first);
-extern bool type_tree_any(Oid type, bool (*test)(Oid type, void *arg), void *arg);
 
 /* encode.c */
 typedef struct Layout Layout;

@@ -19,7 +19,7 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
-#include "table/table.h"
+#include "table/internal.h"
 
 /* In place of a column's number. */
 #define ALL_COLUMNS (-1)

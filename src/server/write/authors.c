@@ -31,7 +31,7 @@
 #include "utils/plancache.h"
 #include "utils/syscache.h"
 
-#include "write/write.h"
+#include "write/internal.h"
 
 static AuthorScope *scope = NULL;
 

@@ -11,7 +11,7 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
-#include "write/write.h"
+#include "write/internal.h"
 
 #define MAX_DELETE_ATTEMPTS 5
 

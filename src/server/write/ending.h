@@ -26,15 +26,9 @@ typedef struct LeasedRow
 	text *key;
 } LeasedRow;
 
-extern const char *leased_row_table(const LeasedRow *row);
 extern void leased_rows_lock_tables(List *rows);
 extern ErrorData *leased_rows_try_delete(List *rows, Oid shown_to);
 extern void leased_rows_delete(List *rows, Oid shown_to);
-
-/* trigger_text.c */
-extern bool trigger_arguments_may_act(const Trigger *trigger);
-extern bool trigger_arguments_are_columns(Relation table, const Trigger *trigger);
-extern bool trigger_condition_may_act(const Trigger *trigger);
 
 /* authors.c */
 typedef struct AuthorScope
@@ -48,7 +42,5 @@ typedef struct AuthorScope
 } AuthorScope;
 
 extern void authors_init(void);
-extern void authors_begin(AuthorScope *inner, Oid role);
-extern void authors_end(AuthorScope *inner);
 
 #endif

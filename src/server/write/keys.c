@@ -11,7 +11,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "write/write.h"
+#include "write/internal.h"
 
 #define KEYS_AT_ONCE 1000
 

@@ -23,7 +23,7 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
-#include "write/write.h"
+#include "write/internal.h"
 
 /* The rows to delete from one table. */
 typedef struct Doomed

@@ -8,7 +8,7 @@
  */
 #include "postgres.h"
 
-#include "write/write.h"
+#include "write/internal.h"
 
 static void
 write_value(const LockRequest *request)

@@ -19,7 +19,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "write/write.h"
+#include "write/internal.h"
 
 /* Enough for a name or an array of names, and too little to call a function. */
 #define LABEL_CHARACTERS                                                                 \

@@ -10,8 +10,6 @@
 
 #include "write/ending.h"
 
-/* keys.c */
-
 /* In place of a mod_revision to compare with. */
 #define ANY_REVISION (-1)
 
@@ -23,10 +21,6 @@ extern Probe key_claim(PlainKey *plain, int64 lease, bool wait);
 NO_RETURN extern void key_refuse_lock(const text *key);
 extern void keys_refuse_if_tracked(const KeyRange *range);
 extern void key_lock_for_update(text *key);
-extern void key_refuse_if_tracked(text *key);
-extern void key_delete_locked(PlainKey *plain);
-
-/* locks.c */
 
 typedef struct LockRequest
 {
