@@ -55,7 +55,11 @@ $db->query(q{SELECT inject.detach('commit-numbered')});
 # The next block matches a sleeper in its first and its last revision.
 $db->await_sleep($watcher);
 $writer->query(puts(qw(/w=1 /other=1 /w=2)));
-is($watcher->finish, '/w=1/2/0 /w=2/3/1', 'a sleeper gets all of a block, and nothing of one that aborted');
+is(
+	$watcher->finish,
+	'/w=1/2/0 /w=2/3/1',
+	'a sleeper gets all of a block, and nothing of one that aborted'
+);
 
 my $head = $db->query('SELECT revision()');
 my $all = "SELECT story('', $cursor)";
@@ -75,7 +79,11 @@ $db->await(q{SELECT count(*) > 0 FROM inject.waiting('reclaim-batch')});
 $db->query(q{SELECT inject.detach('reclaim-batch')});
 $db->await(q{SELECT count(backend_xid) = 0 FROM pg_stat_activity});
 $db->query(q{SELECT inject.detach('batch-committed')});
-like($writer->finish, qr/"value": "2"/, 'a get reads what its txn replaced, though that is compacted');
+like(
+	$writer->finish,
+	qr/"value": "2"/,
+	'a get reads what its txn replaced, though that is compacted'
+);
 $db->becomes('SELECT history_bytes FROM status', 0, 'and then that is reclaimed');
 
 # An error after the commit says so.
@@ -90,7 +98,8 @@ sub from
 
 	return $db->outcome(
 		"SELECT string_agg(concat_ws(' ', type, key, prev_value), ', ')
-		 FROM watch('', start_revision => $start, with_prev => true, split => true, max_events => 1)");
+		 FROM watch('', start_revision => $start, with_prev => true, split => true, max_events => 1)"
+	);
 }
 
 $db->query(q{SELECT delete('/w'), put('/x', '1')});
@@ -107,8 +116,7 @@ my $top = $db->query('SELECT revision()');
 is(from($top), 'progress', 'a watch starts at the revision of a restart');
 is(from($top - 1), 'WL001', 'but not inside its jump');
 $db->query("SELECT compact($top)");
-$db->becomes(
-	q{SELECT count(*) FROM dump_rows() WHERE relation = 'history' AND fields[2] IS NULL},
+$db->becomes(q{SELECT count(*) FROM dump_rows() WHERE relation = 'history' AND fields[2] IS NULL},
 	0, 'the deletes of a compacted revision go with the next compaction');
 is(from($top), 'progress', 'and a watch still starts there');
 

@@ -23,8 +23,10 @@ sub robustness
 }
 
 # The other kinds of fault take seconds each, and are left to "make soak".
-my ($status, $output) = robustness(qw(run --seed 1 --operations 15000 --faults 13 --only),
-	'kill,point,failover,cancels,crash,restart,reloads');
+my ($status, $output) = robustness(
+	qw(run --seed 1 --operations 15000 --faults 13 --only),
+	'kill,point,failover,cancels,crash,restart,reloads'
+);
 is($status, 0, 'no guarantee is broken under thirteen faults') or diag($output);
 
 my %cases = $output =~ /^(\S+) +ok +(\d+) cases/mg;

@@ -124,6 +124,10 @@ like(ctl(qw(user list)), qr/Unimplemented.*CREATE ROLE/s, 'user list names the P
 $node->append_conf('postgresql.conf', "work_mem = 64kB\ntemp_file_limit = 0");
 $node->reload;
 ctl('put', '/large', 'x' x 100_000);
-like(ctl(qw(put /large y --prev-kv)), qr{^OK /large x}, 'the answer to a write needs no temporary file');
+like(
+	ctl(qw(put /large y --prev-kv)),
+	qr{^OK /large x},
+	'the answer to a write needs no temporary file'
+);
 
 done_testing();
