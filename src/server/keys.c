@@ -16,11 +16,37 @@ text_length_of(const char *bytes, int size)
 	return pg_encoding_verifymbstr(GetDatabaseEncoding(), bytes, size);
 }
 
+/*
+ * Is each byte from 1 to 127, and so text in every encoding?  Subtracting one sets
+ * the high bit of a zero byte.  Any "no" for a short string only costs time.
+ */
+static inline bool
+is_plain_ascii(const char *bytes, int size)
+{
+	const uint64 ones = UINT64CONST(0x0101010101010101);
+	uint64 seen;
+	uint64 word;
+
+	if (size < (int) sizeof(word))
+		return false;
+	memcpy(&word, bytes + size - sizeof(word), sizeof(word));
+	seen = word | (word - ones);
+	for (int i = 0; i < size - (int) sizeof(word); i += sizeof(word))
+	{
+		memcpy(&word, bytes + i, sizeof(word));
+		seen |= word | (word - ones);
+	}
+	return (seen & (ones << 7)) == 0;
+}
+
 /* Are they valid in the database's encoding, and without a zero byte? */
 bool
 bytes_are_text(const text *bytes)
 {
-	return text_length_of(VARDATA_ANY(bytes), text_size(bytes)) == text_size(bytes);
+	const char *data = VARDATA_ANY(bytes);
+	int size = text_size(bytes);
+
+	return is_plain_ascii(data, size) || text_length_of(data, size) == size;
 }
 
 /* A key or a bound for a message, with \xNN for each byte that is not text. */

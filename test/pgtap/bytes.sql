@@ -61,6 +61,12 @@ SELECT raises('SELECT lease_keys(1)', '22021', 'which lease_keys cannot');
 SELECT lease_revoke(1);
 SELECT raises('SELECT lease_keys_bytes(1)', 'WL003', 'it needs the lease');
 
+SELECT count(put_bytes(('/one/' || at || '/' || bad)::bytea, set_byte(repeat('x', 21)::bytea, at, bad)))
+FROM generate_series(0, 20) at, unnest('{0, 128, 255}'::int[]) bad;
+SELECT is(count(*) FILTER (WHERE outcome(format('SELECT get(%L)', key)) = '22021'), 63::bigint,
+          'one bad byte is found at any place')
+FROM range('/one/', keys_only => true);
+
 -- Bounds of any length
 
 SELECT put(repeat('z', 2000), 'longest');

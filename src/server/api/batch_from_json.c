@@ -31,13 +31,16 @@ static const char *const field_names[] = {
 	[PACKED_LEASE] = "lease",
 };
 
-static void
-require(bool condition, const char *name, const char *shape)
+NO_RETURN static void
+refuse(const char *name, const char *shape)
 {
-	if (!condition)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("%s must be %s", name, shape)));
+	ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("%s must be %s", name, shape)));
+	pg_unreachable();
 }
+
+/* A macro, so that a name is quoted only for an error. */
+#define require(condition, name, shape) ((condition) ? (void) 0 : refuse(name, shape))
 
 static char *
 quoted(const char *name)
@@ -150,8 +153,7 @@ member_flag(Members *members, const char *name, int flag)
 {
 	JsonbValue *value = member(members, name);
 
-	if (value && value->type != jbvBool)
-		require(false, quoted(name), "true or false");
+	require(value == NULL || value->type == jbvBool, quoted(name), "true or false");
 	return value && value->val.boolean ? flag : 0;
 }
 
@@ -169,8 +171,7 @@ member_choice(Members *members, const char *name, const char *const *choices, in
 			return i;
 		appendStringInfo(&all, "%s\"%s\"", i == 0 ? "one of " : ", ", choices[i]);
 	}
-	require(false, quoted(name), all.data);
-	pg_unreachable();
+	refuse(quoted(name), all.data);
 }
 
 static KeyRange

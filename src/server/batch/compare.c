@@ -49,13 +49,14 @@ order_of_pending(int64 number)
 	return 1;
 }
 
+/* "value" is given only if that is what is compared. */
 static bool
 passes(const Compare *compare, const Version *version, const text *value)
 {
 	int64 number = version_field(version, compare->field);
 	int order;
 
-	if (compare->field == PACKED_VALUE)
+	if (value != NULL)
 		order = key_compare(value, compare->value);
 	else if (number < 0 && compare->field != PACKED_LEASE)
 		order = order_of_pending(compare->number);

@@ -23,7 +23,7 @@ typedef struct Numbers
 	int64 last;
 } Numbers;
 
-extern void commit_submit_block(const RevisionBlock *block);
+extern void commit_submit_block(const RevisionBlock *submitted);
 extern Numbers commit_last_numbers(void);
 extern void commit_require_flush(void);
 

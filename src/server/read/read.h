@@ -80,7 +80,7 @@ typedef struct RangeRead
 	int64 count;
 } RangeRead;
 
-extern bool page_add(KeyReader *reader, Version *version, void *page);
+extern bool page_add(KeyReader *reader, Version *version, void *arg);
 extern void range_read(RangeRead *request);
 extern bool key_read(text *key, int64 at_revision, Version *version, PlainKey *lock);
 extern bool key_read_stored(text *key, Version *version);

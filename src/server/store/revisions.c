@@ -70,6 +70,16 @@ step_small(RevisionScan *revisions)
 								: 0;
 }
 
+/* Step to the next index entry of the current revision, which is a small one. */
+static bool
+next_small_entry(RevisionScan *revisions)
+{
+	if (revisions->entry_taken)
+		step_small(revisions);
+	revisions->entry_taken = revisions->next_small == revisions->ticket;
+	return revisions->entry_taken;
+}
+
 static void
 seek_small(RevisionScan *revisions)
 {
@@ -123,7 +133,7 @@ revisions_seek(RevisionScan *revisions, int64 after, int64 up_to)
 bool
 revisions_next(RevisionScan *revisions)
 {
-	while (revisions->current == &revisions->small && revisions_next_key(revisions, NULL))
+	while (revisions->current == &revisions->small && next_small_entry(revisions))
 		continue;
 
 	/* The rows of large transactions are skipped only as they are reached. */
@@ -168,7 +178,7 @@ revisions_next_commit(RevisionScan *revisions, Commit *commit)
 			*commit = revisions->commit;
 			return true;
 		}
-		while (revisions_next_key(revisions, NULL))
+		while (next_small_entry(revisions))
 		{
 			if (scan_fetch(small) && !scan_is_null(small, HISTORY_COMMIT + COMMIT_TIME))
 			{
@@ -199,14 +209,9 @@ text *
 revisions_next_key(RevisionScan *revisions, const KeySet *keys)
 {
 	if (revisions->current == &revisions->small)
-	{
-		if (revisions->entry_taken)
-			step_small(revisions);
-		if (revisions->next_small != revisions->ticket)
-			return NULL;
-		revisions->entry_taken = true;
-		return scan_entry_text(&revisions->small, BY_TICKET_KEY);
-	}
+		return next_small_entry(revisions)
+				   ? scan_entry_text(&revisions->small, BY_TICKET_KEY)
+				   : NULL;
 
 	while (revisions->current == NULL || !scan_next_entry(revisions->current))
 	{
