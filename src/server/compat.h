@@ -105,13 +105,13 @@ rbt_lower_bound(RBTree *tree, const RBTNode *sought, rbt_comparator compare)
 #define wait_event_named(name) WaitEventExtensionNew(name)
 #define may_maintain(oid, role)                                                          \
 	(pg_class_aclcheck(oid, role, ACL_MAINTAIN) == ACLCHECK_OK)
-#define DSHASH_BYTEWISE dshash_memcmp, dshash_memhash, dshash_memcpy
+#define DSHASH_FUNCTIONS(compare, hash) compare, hash, dshash_memcpy
 #define subcommand_rewrites_column(type)                                                 \
 	((type) == AT_AlterColumnType || (type) == AT_SetExpression)
 #else
 #define wait_event_named(name) ((void) (name), PG_WAIT_EXTENSION)
 #define may_maintain owns_table
-#define DSHASH_BYTEWISE dshash_memcmp, dshash_memhash
+#define DSHASH_FUNCTIONS(compare, hash) compare, hash
 #define subcommand_rewrites_column(type) ((type) == AT_AlterColumnType)
 #endif
 

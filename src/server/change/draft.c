@@ -30,15 +30,23 @@ compare_events(const void *a, const void *b)
 }
 
 static void
-put_in_order(EventSet *set, Event *events, int64 count)
+span_events(EventSet *set, Event *events, int64 count)
 {
-	qsort(events, count, sizeof(Event), compare_events);
 	set->events = events;
 	set->first_key = events[0].key;
 	set->last_key = events[count - 1].key;
 }
 
 /* Begin an empty draft, for the transaction's commit. */
+/* Events come in order, but for the newcomers of a range delete. */
+static void
+order_portion(Draft *draft, EventSet *set)
+{
+	if (draft->sealed)
+		qsort(draft->portion, draft->portion_count, sizeof(Event), compare_events);
+	span_events(set, draft->portion, draft->portion_count);
+}
+
 Draft *
 draft_create(void)
 {
@@ -73,7 +81,7 @@ write_portion(Draft *draft)
 		set->events = NULL;
 		set->first_key = set->last_key = NULL;
 	}
-	put_in_order(&portion, draft->portion, draft->portion_count);
+	order_portion(draft, &portion);
 	if (set->first_key == NULL || key_compare(portion.first_key, set->first_key) < 0)
 		set->first_key = text_copy(portion.first_key);
 	if (set->last_key == NULL || key_compare(portion.last_key, set->last_key) > 0)
@@ -127,7 +135,8 @@ seal(Draft *draft)
 	if (draft->ticket != 0 || draft->portion_bytes > MAX_PORTION_BYTES)
 		write_portion(draft);
 	else
-		put_in_order(&draft->set, draft->portion, draft->portion_count);
+		order_portion(draft, &draft->set);
+	draft->sealed = true;
 }
 
 static void
@@ -177,7 +186,8 @@ draft_take_block(Draft *draft, const RevisionBlock *block)
 {
 	for (EventSet *set = block->sets; set < block->sets + block->count; set++)
 	{
-		put_in_order(set, set->events, set->count);
+		qsort(set->events, set->count, sizeof(Event), compare_events);
+		span_events(set, set->events, set->count);
 		for (const Event *event = set->events; event < set->events + set->count; event++)
 		{
 			if (event->lease != 0)

@@ -13,6 +13,7 @@ typedef struct Draft
 	Space *space;
 	EventSet set;
 	int64 ticket;	/* if large */
+	bool sealed;	/* with events, at least once */
 	int64 resolved; /* the notes before this position */
 
 	/* Events not yet written: all of them, if the transaction is small. */

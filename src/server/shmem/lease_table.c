@@ -66,11 +66,28 @@ lease_table_initialize(LWLockPadded *locks)
 		table->schedules[i].lock = &locks[ENTRY_LOCKS + i].lock;
 }
 
+/* The generic ones, which go byte by byte, take an eighth of a renewal. */
+static int
+compare_keys(const void *a, const void *b, size_t size, void *arg)
+{
+	return memcmp(a, b, KEY_SIZE);
+}
+
+static dshash_hash
+hash_key(const void *key, size_t size, void *arg)
+{
+	const Deadline *entry = key;
+
+	return murmurhash32((uint32) entry->id +
+						murmurhash32((uint32) (entry->id >> 32) + entry->space_id));
+}
+
 /* To create the hash table, or attach to it. */
 dshash_parameters
 deadline_table_parameters(int tranche)
 {
-	return (dshash_parameters){KEY_SIZE, sizeof(Deadline), DSHASH_BYTEWISE, tranche};
+	return (dshash_parameters){KEY_SIZE, sizeof(Deadline),
+							   DSHASH_FUNCTIONS(compare_keys, hash_key), tranche};
 }
 
 /* Without its lock. */
@@ -96,9 +113,7 @@ schedule_lock(const Space *space, LWLockMode mode)
 static LWLock *
 lock_of(const Deadline *entry)
 {
-	uint32 hash = murmurhash32((uint32) entry->id);
-
-	return &shared->lease_table->entry_locks[hash % ENTRY_LOCKS].lock;
+	return &shared->lease_table->entry_locks[(uint64) entry->id % ENTRY_LOCKS].lock;
 }
 
 /* Lock an entry that the caller keeps from being removed.  Cannot fail. */
