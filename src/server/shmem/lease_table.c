@@ -32,9 +32,24 @@
 #define HEADROOM_PER_LEASE 32
 #define LEAST_HEADROOM ((Size) 512 * 1024)
 
+#define KNOWN_ENTRIES 2048
+
+/*
+ * An entry that this backend has found before.  The pointer holds for as long as
+ * no entry under the same lock is removed, and spares a renewal the search.
+ */
+typedef struct KnownEntry
+{
+	int64 id;
+	uint32 space_id;
+	uint64 removals;
+	Deadline *entry;
+} KnownEntry;
+
 typedef struct LeaseTable
 {
 	LWLockPadded *entry_locks;
+	uint64 removals[ENTRY_LOCKS]; /* each under its lock */
 	pg_atomic_uint32 total;
 	pg_atomic_uint32 had_headroom_at; /* the total at which that was last checked */
 	pg_atomic_uint32 has_orphans;
@@ -111,9 +126,15 @@ schedule_lock(const Space *space, LWLockMode mode)
 }
 
 static LWLock *
-lock_of(const Deadline *entry)
+lock_of(int64 id)
 {
-	return &shared->lease_table->entry_locks[(uint64) entry->id % ENTRY_LOCKS].lock;
+	return &shared->lease_table->entry_locks[(uint64) id % ENTRY_LOCKS].lock;
+}
+
+static uint64 *
+removals_of(int64 id)
+{
+	return &shared->lease_table->removals[(uint64) id % ENTRY_LOCKS];
 }
 
 /* Lock an entry that the caller keeps from being removed.  Cannot fail. */
@@ -121,7 +142,7 @@ void
 entry_lock(Deadline *entry)
 {
 	Assert(!LWLockHeldByMe(shared->lock));
-	LWLockAcquire(lock_of(entry), LW_EXCLUSIVE);
+	LWLockAcquire(lock_of(entry->id), LW_EXCLUSIVE);
 }
 
 /* Does nothing with NULL. */
@@ -129,7 +150,7 @@ void
 entry_unlock(Deadline *entry)
 {
 	if (entry)
-		LWLockRelease(lock_of(entry));
+		LWLockRelease(lock_of(entry->id));
 }
 
 static Deadline *
@@ -147,9 +168,22 @@ keep_only_own_lock(Deadline *entry)
 Deadline *
 entry_find(Space *space, int64 id)
 {
+	static KnownEntry all_known[KNOWN_ENTRIES];
 	Deadline key = {.id = id, .space_id = (uint32) space->id};
+	KnownEntry *known = &all_known[(uint64) id % KNOWN_ENTRIES];
+	Deadline *entry;
 
-	return keep_only_own_lock(dshash_find(shared_deadlines(), &key, false));
+	if (known->entry && known->id == id && known->space_id == key.space_id)
+	{
+		LWLockAcquire(lock_of(id), LW_EXCLUSIVE);
+		if (known->removals == *removals_of(id))
+			return known->entry;
+		LWLockRelease(lock_of(id));
+	}
+
+	entry = keep_only_own_lock(dshash_find(shared_deadlines(), &key, false));
+	*known = (KnownEntry){id, key.space_id, entry ? *removals_of(id) : 0, entry};
+	return entry;
 }
 
 /* The same, but one is made if need be.  The caller must give that a timer. */
@@ -180,6 +214,7 @@ entry_remove(Space *space, int64 id)
 	/* Wait for whoever has found it. */
 	entry_lock(entry);
 	Assert(entry_is_dead(entry) && !entry->counted);
+	++*removals_of(id);
 	entry_unlock(entry);
 	dshash_delete_entry(shared_deadlines(), entry);
 }
@@ -226,7 +261,7 @@ entry_recount(Space *space, Deadline *entry, Oid owner)
 	bool counts = !entry->gone || entry->grants > 0;
 	int change = counts - entry->counted;
 
-	Assert(LWLockHeldByMe(lock_of(entry)));
+	Assert(LWLockHeldByMe(lock_of(entry->id)));
 	if (change == 0 && owner == entry->owner)
 		return;
 	if (entry->counted)
@@ -366,6 +401,7 @@ remove_orphan(dshash_seq_status *scan, Deadline *entry)
 
 	entry_lock(entry);
 	unused = !entry_is_pinned(entry);
+	*removals_of(entry->id) += unused;
 	if (unused && entry->counted)
 		count_for_role(entry->owner, -1);
 	entry_unlock(entry);
