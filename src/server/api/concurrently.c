@@ -17,6 +17,7 @@
 #include "utils/snapmgr.h"
 
 #include "api/ddl.h"
+#include "subtransaction.h"
 
 PG_FUNCTION_INFO_V1(etcdwatch_track_concurrently);
 PG_FUNCTION_INFO_V1(etcdwatch_backlog_status);
@@ -30,35 +31,14 @@ PG_FUNCTION_INFO_V1(etcdwatch_backlog_status);
 #define POLL MILLISECONDS(20)
 #define REPORT_INTERVAL SECONDS(1)
 
-/* Returns the error if the attempt timed out. */
-static ErrorData *
-try_to_lock_writers_out(Oid relid)
+static void
+lock_writers_out(void *relid)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile timeout = NULL;
+	int level = NewGUCNestLevel();
 
-	BeginInternalSubTransaction(NULL);
-	PG_TRY();
-	{
-		int level = NewGUCNestLevel();
-
-		setting_pin("lock_timeout", LOCK_ATTEMPT);
-		(void) table_members(relid, ShareRowExclusiveLock);
-		AtEOXact_GUC(false, level);
-		ReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(caller);
-		timeout = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(caller);
-	CurrentResourceOwner = owner;
-	return timeout;
+	setting_pin("lock_timeout", LOCK_ATTEMPT);
+	(void) table_members(*(Oid *) relid, ShareRowExclusiveLock);
+	AtEOXact_GUC(false, level);
 }
 
 static void
@@ -69,7 +49,8 @@ lock_writers_out_gently(Oid relid)
 
 	/* This one holds up no writer, and lasts long enough for autovacuum to give way. */
 	(void) table_members(relid, ShareUpdateExclusiveLock);
-	while ((error = try_to_lock_writers_out(relid)) != NULL)
+	while ((error = subtransaction_try(lock_writers_out, &relid, CurrentMemoryContext)) !=
+		   NULL)
 	{
 		if (error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE || clock_now() >= deadline)
 			ReThrowError(error);

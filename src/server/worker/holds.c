@@ -65,7 +65,7 @@ enforce_limits(List *consumers, Snapshot snapshot, int64 stored_bytes)
 
 /*
  * Returns the revision, at most the floor, up to which this transaction may
- * reclaim.  It is NO_RECLAIMING if consumers are in the way for now.
+ * reclaim.  It is NO_RECLAIMING while consumers are in the way.
  */
 int64
 holds_limit(Space *space, Snapshot snapshot, int64 floor)

@@ -23,6 +23,7 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
+#include "subtransaction.h"
 #include "write/internal.h"
 
 /* The rows to delete from one table. */
@@ -30,6 +31,7 @@ typedef struct Doomed
 {
 	Oid relid;
 	List *rows;
+	AuthorScope scope; /* of the last attempt */
 } Doomed;
 
 /* The name of a row's table, for a message. */
@@ -187,8 +189,9 @@ table_owner(Oid relid)
 }
 
 static void
-delete_as_owner(const Doomed *doomed, AuthorScope *scope)
+delete_as_owner(void *arg)
 {
+	Doomed *doomed = arg;
 	TrackedTable *table;
 	const char *schema;
 	Oid user;
@@ -211,41 +214,19 @@ delete_as_owner(const Doomed *doomed, AuthorScope *scope)
 	setting_pin("search_path", psprintf("\"$user\", public, %s, pg_temp", schema));
 	setting_pin("row_security", "on");
 
-	authors_begin(scope, GetUserId());
-	run_delete(table, doomed->rows);
-	authors_end(scope);
+	authors_begin(&doomed->scope, GetUserId());
+	PG_TRY();
+	{
+		run_delete(table, doomed->rows);
+	}
+	PG_FINALLY();
+	{
+		authors_end(&doomed->scope);
+	}
+	PG_END_TRY();
 
 	AtEOXact_GUC(false, level);
 	SetUserIdAndSecContext(user, context);
-}
-
-/* Returns the error, if there is one, with nothing changed. */
-static ErrorData *
-try_delete(const Doomed *doomed, AuthorScope *scope)
-{
-	MemoryContext context = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
-
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(context);
-	PG_TRY();
-	{
-		delete_as_owner(doomed, scope);
-		ReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		authors_end(scope);
-		MemoryContextSwitchTo(context);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(context);
-	CurrentResourceOwner = owner;
-	return error;
 }
 
 static bool
@@ -321,15 +302,18 @@ leased_rows_try_delete(List *rows, Oid shown_to)
 	while (groups != NIL)
 	{
 		Doomed *doomed = list_nth(groups, next);
-		AuthorScope scope = {0};
-		ErrorData *error = try_delete(doomed, &scope);
+		ErrorData *error;
+
+		doomed->scope.refused = false;
+		error = subtransaction_try(delete_as_owner, doomed, CurrentMemoryContext);
 
 		if (error == NULL)
 		{
 			groups = list_delete_nth_cell(groups, next);
 			next = 0;
 		}
-		else if (scope.refused && error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE)
+		else if (doomed->scope.refused &&
+				 error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE)
 		{
 			error->context = NULL;
 			ReThrowError(error);
