@@ -28,3 +28,7 @@ COMMENT ON FUNCTION run_without_socket IS 'run a query as a background worker wo
 CREATE FUNCTION run_unannounced(statement text)
 RETURNS void LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'etcdwatch_inject_run_unannounced';
 COMMENT ON FUNCTION run_unannounced IS 'run DDL past the utility hook, as an extension does from C';
+
+CREATE FUNCTION alarm_at_exit()
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'etcdwatch_inject_alarm_at_exit';
+COMMENT ON FUNCTION alarm_at_exit IS 'have a timer that this process leaves running fire as the last step of its exit';

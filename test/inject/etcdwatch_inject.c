@@ -27,6 +27,7 @@
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/snapmgr.h"
+#include "utils/timeout.h"
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
@@ -42,6 +43,7 @@ PG_FUNCTION_INFO_V1(etcdwatch_inject_detach);
 PG_FUNCTION_INFO_V1(etcdwatch_inject_waiting);
 PG_FUNCTION_INFO_V1(etcdwatch_inject_advance_clock);
 PG_FUNCTION_INFO_V1(etcdwatch_inject_corked);
+PG_FUNCTION_INFO_V1(etcdwatch_inject_alarm_at_exit);
 PG_FUNCTION_INFO_V1(etcdwatch_inject_run_without_socket);
 
 #define MODULE_NAME "etcdwatch_inject"
@@ -413,6 +415,23 @@ etcdwatch_inject_corked(PG_FUNCTION_ARGS)
 	if (getsockopt(client_socket(), IPPROTO_TCP, TCP_CORK, &corked, &size) != 0)
 		elog(ERROR, "could not ask the client's socket: %m");
 	PG_RETURN_BOOL(corked != 0);
+}
+
+static void
+await_alarm(int code, Datum arg)
+{
+	if (!get_timeout_active(USER_TIMEOUT))
+		return;
+	(void) get_timeout_indicator(USER_TIMEOUT, true);
+	while (!get_timeout_indicator(USER_TIMEOUT, false))
+		pg_usleep(1000);
+}
+
+Datum
+etcdwatch_inject_alarm_at_exit(PG_FUNCTION_ARGS)
+{
+	on_proc_exit(await_alarm, 0);
+	PG_RETURN_VOID();
 }
 
 /* As in a background worker whose rows go to a queue.  The query must not fail. */

@@ -21,7 +21,7 @@ SELECT track(name::regclass, lease_column => 'lease') FROM unnest('{stuck,free,l
 
 CREATE FUNCTION persist() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
-	PERFORM nextval('entered');
+		PERFORM nextval('entered'), inject.alarm_at_exit();
 	LOOP
 		BEGIN
 			PERFORM pg_sleep(3600);

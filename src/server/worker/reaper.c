@@ -69,6 +69,8 @@ reaper_lift_limit(void)
 static void
 detach(int code, Datum arg)
 {
+	/* A FATAL leaves the limit in force, and no tick may outlive our PGPROC. */
+	disable_all_timeouts(false);
 	if (my_space)
 		reaper_detach(my_space);
 }
