@@ -23,7 +23,8 @@ sub issue
 	  )
 	  : ();
 
-	system_or_bail(qw(openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256),
+	system_or_bail(
+		qw(/usr/bin/openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256),
 		'-subj', "/CN=$name", '-keyout', "$folder/$name.key", '-out', "$folder/$name.crt",
 		@signing);
 	return;
@@ -73,7 +74,7 @@ ok(
 # More than the socket's buffers hold, for a client that is slower than the gateway.
 $node->safe_psql('postgres',
 	q{SELECT etcdwatch.put('m' || n, repeat('aaa', 400000)) FROM generate_series(1, 8) n});
-my @slow = (qw(curl --silent --noproxy * --limit-rate 20M -d{"key":"bQ==","range_end":"bg=="}));
+my @slow = (qw(curl --silent --noproxy * --limit-rate 20M), '-d{"key":"bQ==","range_end":"bg=="}');
 for my $version (qw(--http1.1 --http2))
 {
 	my $page = (run_program(@slow, $version, credentials('old'), $open->url . '/v3/kv/range'))[1];
