@@ -115,6 +115,18 @@ rbt_lower_bound(RBTree *tree, const RBTNode *sought, rbt_comparator compare)
 #define subcommand_rewrites_column(type) ((type) == AT_AlterColumnType)
 #endif
 
+/* Descend to the leaf on which a key belongs, and lock that for writing. */
+#if PG_VERSION_NUM >= 170000
+#define btree_lock_leaf(index, table, key, leaf)                                         \
+	_bt_search(index, table, key, leaf, BT_WRITE)
+#elif PG_VERSION_NUM >= 160000
+#define btree_lock_leaf(index, table, key, leaf)                                         \
+	_bt_search(index, table, key, leaf, BT_WRITE, NULL)
+#else
+#define btree_lock_leaf(index, table, key, leaf)                                         \
+	_bt_search(index, key, leaf, BT_WRITE, NULL)
+#endif
+
 #if PG_VERSION_NUM >= 180000
 #define index_scan_open(table, index, snapshot, nkeys)                                   \
 	index_beginscan(table, index, snapshot, NULL, nkeys, 0)

@@ -37,7 +37,6 @@ span_events(EventSet *set, Event *events, int64 count)
 	set->last_key = events[count - 1].key;
 }
 
-/* Begin an empty draft, for the transaction's commit. */
 /* Events come in order, but for the newcomers of a range delete. */
 static void
 order_portion(Draft *draft, EventSet *set)
@@ -47,6 +46,7 @@ order_portion(Draft *draft, EventSet *set)
 	span_events(set, draft->portion, draft->portion_count);
 }
 
+/* Begin an empty draft, for the transaction's commit. */
 Draft *
 draft_create(void)
 {

@@ -180,6 +180,9 @@ extern Row scan_row(StoreScan *scan);
 extern void scan_update(StoreScan *scan, const Row *row);
 extern void scan_delete(StoreScan *scan);
 
+/* runs.c */
+extern void runs_insert(Relation index, Relation table, IndexTuple *entries, int count);
+
 /* scan.c */
 extern void scan_begin(StoreScan *scan, StoreIndex index, LOCKMODE mode,
 					   Snapshot snapshot);

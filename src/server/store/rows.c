@@ -34,7 +34,7 @@ is_copy_of(Relation index, StoreIndex original)
 }
 
 /*
- * index_row() knows our one expression and our one predicate.  They are also in
+ * index_columns() knows our one expression and our one predicate.  They are also in
  * the copies that REINDEX CONCURRENTLY builds.
  */
 static bool
@@ -109,6 +109,25 @@ writer_close(RowWriter *writer)
 	table_close(writer->table, NoLock);
 }
 
+/* The columns of a row's entry in an index.  Returns false if it has none there. */
+static bool
+index_columns(Relation index, const Row *row, Datum *values, bool *nulls)
+{
+	Form_pg_index form = index->rd_index;
+
+	for (int i = 0; i < form->indnatts; i++)
+	{
+		int column = form->indkey.values[i] - 1;
+
+		values[i] = column < 0 ? row->expression : row->values[column];
+		nulls[i] = column >= 0 && !row->set[column];
+	}
+
+	/* The one partial index, on plain keys' leases, leaves out NULL. */
+	return form->indisready && (!nulls[0] || heap_attisnull(index->rd_indextuple,
+															Anum_pg_index_indpred, NULL));
+}
+
 /* Returns false if "check" is set and another row may have the same unique key. */
 static bool
 index_row(RowWriter *writer, const Row *row, ItemPointer tid, bool check)
@@ -119,32 +138,42 @@ index_row(RowWriter *writer, const Row *row, ItemPointer tid, bool check)
 	foreach(cell, writer->indexes)
 	{
 		Relation index = lfirst(cell);
-		Form_pg_index form = index->rd_index;
-		bool checked = check && form->indisunique;
+		bool checked = check && index->rd_index->indisunique;
 		Datum values[INDEX_MAX_KEYS];
 		bool nulls[INDEX_MAX_KEYS] = {0};
 
-		for (int i = 0; i < form->indnatts; i++)
-		{
-			int column = form->indkey.values[i] - 1;
-
-			values[i] = column < 0 ? row->expression : row->values[column];
-			nulls[i] = column >= 0 && !row->set[column];
-		}
-
-		/* The one partial index, on plain keys' leases, leaves out NULL. */
-		if (!form->indisready ||
-			(nulls[0] &&
-			 !heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL)))
-			continue;
-
-		if (!index_insert(index, values, nulls, tid, writer->table,
+		if (index_columns(index, row, values, nulls) &&
+			!index_insert(index, values, nulls, tid, writer->table,
 						  checked ? UNIQUE_CHECK_PARTIAL : UNIQUE_CHECK_NO, false,
 						  NULL) &&
 			checked)
 			unique = false;
 	}
 	return unique;
+}
+
+static void
+index_rows(RowWriter *writer, const Row *rows, TupleTableSlot **slots, int count)
+{
+	IndexTuple *entries = palloc(count * sizeof(IndexTuple));
+	ListCell *cell;
+
+	foreach(cell, writer->indexes)
+	{
+		Relation index = lfirst(cell);
+		Datum values[INDEX_MAX_KEYS];
+		bool nulls[INDEX_MAX_KEYS] = {0};
+		int formed = 0;
+
+		for (int i = 0; i < count; i++)
+		{
+			if (!index_columns(index, &rows[i], values, nulls))
+				continue;
+			entries[formed] = index_form_tuple(RelationGetDescr(index), values, nulls);
+			entries[formed++]->t_tid = slots[i]->tts_tid;
+		}
+		runs_insert(index, writer->table, entries, formed);
+	}
 }
 
 static HeapTuple
@@ -191,8 +220,7 @@ writer_insert(RowWriter *writer, const Row *rows, int count)
 	for (int i = 0; i < count; i++)
 		slots[i] = form_slot(writer, &rows[i]);
 	table_multi_insert(writer->table, slots, count, command, 0, NULL);
-	for (int i = 0; i < count; i++)
-		(void) index_row(writer, &rows[i], &slots[i]->tts_tid, false);
+	index_rows(writer, rows, slots, count);
 }
 
 /* Insert one row, which this transaction sees at once. */
