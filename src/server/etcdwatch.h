@@ -40,6 +40,8 @@ extern int key_cache_size_kb;
 extern int max_leases;
 extern int max_databases;
 extern int max_workers;
+extern int batches_per_core;
+
 extern int retention_seconds;
 extern int max_history_size_kb;
 extern int max_hold_seconds;

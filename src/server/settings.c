@@ -15,6 +15,8 @@ int key_cache_size_kb;
 int max_leases;
 int max_databases;
 int max_workers;
+int batches_per_core;
+
 int retention_seconds;
 int max_history_size_kb;
 int max_hold_seconds;
@@ -40,6 +42,12 @@ settings_define(void)
 							"Maximum number of etcdwatch workers at one time.",
 							"Databases take turns if more of them have work.",
 							&max_workers, 4, 1, 1024, PGC_SIGHUP, 0, NULL, NULL, NULL);
+
+	DefineCustomIntVariable(
+		"etcdwatch.batches_per_core",
+		"Batches a second for each CPU core above which watchers get fewer, larger ones.",
+		"Zero turns this off.", &batches_per_core, 5000, 0, 1000000, PGC_SIGHUP, 0, NULL,
+		NULL, NULL);
 
 	/* PGC_SUSET, so that ALTER DATABASE can set them. */
 	DefineCustomIntVariable("etcdwatch.retention", "Age at which history is compacted.",

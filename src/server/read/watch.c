@@ -84,15 +84,20 @@ watch_run(EventReader *reader, const text *prefix, int64 timeout)
 {
 	Space *space = space_current();
 	int64 now = clock_now();
+	int64 deadline = now + Min(timeout, LONGEST_CALL);
+
 	volatile bool more = false;
 
 	PG_ENSURE_ERROR_CLEANUP(waiter_end, 0);
 	{
 		watcher_begin(space, prefix, named_revision(reader));
-		more = read_until(reader, now + Min(timeout, LONGEST_CALL), now + LONGEST_CALL);
+		pace_rest(deadline);
+		more = read_until(reader, deadline, now + LONGEST_CALL);
 	}
 	PG_END_ENSURE_ERROR_CLEANUP(waiter_end, 0);
 	waiter_end(0, 0);
+	if (timeout > 0 && reader->delivered > 0 && !more)
+		pace_spend();
 
 	pg_atomic_fetch_add_u64(&space->events_scanned, reader->scanned);
 	pg_atomic_fetch_add_u64(&space->events_delivered, reader->delivered);

@@ -81,6 +81,7 @@ typedef struct Shared
 	pg_atomic_uint64 log_end; /* bytes before log_end - size may be overwritten */
 
 	char *key_cache;
+	pg_atomic_uint64 paced_until; /* how far the watchers' slots of time are spent */
 
 	void *area;
 	dshash_table_handle deadlines;

@@ -293,6 +293,10 @@ extern int64 clock_now(void);
 extern int64 clock_after(int64 duration);
 extern void sleep_until(int64 deadline, WaitReason reason);
 
+/* pace.c */
+extern void pace_spend(void);
+extern void pace_rest(int64 deadline);
+
 /* waiters.c */
 typedef struct WatcherInfo
 {

@@ -1,0 +1,60 @@
+/*
+ * pace.c
+ *	  Keeps a crowd of watchers from taking the CPUs from the writers.
+ *
+ * A call of watch() costs as much as some dozens of events.  Left alone, a hundred
+ * watchers of a busy prefix would each make one for every few commits.  So each
+ * call that delivers events spends a slot of time, out of one budget for the
+ * server.  While that is overdrawn, the session's next call first rests until its
+ * slot has come, and then finds more events at once.
+ *
+ * The rest is counted from the session's own last batch, so a watcher of a quiet
+ * prefix has had it long before its next event.
+ */
+#include "postgres.h"
+
+#include <unistd.h>
+
+#include "shmem/internal.h"
+
+/* So much of the budget can be saved up, which lets a burst pass. */
+#define CREDIT MILLISECONDS(100)
+
+#define LONGEST_REST MILLISECONDS(50)
+
+static int64 rests_until = 0;
+
+/* Tell that this session has delivered all the events that there were. */
+void
+pace_spend(void)
+{
+	static long cores = 0;
+	uint64 spent_until = pg_atomic_read_u64(&shared->paced_until);
+	int64 now = clock_now();
+	int64 slot;
+
+	if (batches_per_core == 0)
+		return;
+	if (cores == 0)
+		cores = Max(sysconf(_SC_NPROCESSORS_ONLN), 1);
+	slot = SECONDS(1) / batches_per_core / cores;
+
+	do
+		rests_until =
+			Min(Max((int64) spent_until, now - CREDIT) + slot, now + LONGEST_REST);
+	while (
+		!pg_atomic_compare_exchange_u64(&shared->paced_until, &spent_until, rests_until));
+}
+
+/* Take the rest that the last batch has earned, up to a deadline. */
+void
+pace_rest(int64 deadline)
+{
+	deadline = Min(deadline, rests_until);
+	rests_until = 0;
+	while (clock_now() < deadline && !my_process()->hurried)
+	{
+		injection_point("watch-rest");
+		sleep_until(deadline, WAIT_EVENTS);
+	}
+}
