@@ -23,8 +23,10 @@ extern Key prefix_end(const char *prefix);
 /* The number that ends a key. */
 extern int64_t key_number(const char *key, size_t length);
 
-/* options.size letters and digits, or any bytes under options.bytes, which do not
- * compress. Not terminated. */
+/*
+ * options.size letters and digits, or any bytes under options.bytes, which do not
+ * compress. Not terminated.
+ */
 extern const char *random_value(void);
 
 extern int64_t random_below(int64_t limit);

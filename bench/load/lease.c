@@ -9,7 +9,8 @@
 #include "options.h"
 #include "workloads.h"
 
-/* The longest lease that etcdwatch renews in memory, and the shortest that etcd grants.
+/*
+ * The longest lease that etcdwatch renews in memory, and the shortest that etcd grants.
  */
 #define LONG_TTL 60
 #define SHORT_TTL 2

@@ -2,10 +2,9 @@
  * export.c
  *	  Reads the output of "etcdctl get -w json" and of our own "get --json", key by key.
  *
- * The input is any number of objects.  etcdctl writes one for all keys:
- * {"header": {...}, "kvs": [{"key": ..., "value": ...}], "count": N}, with keys and
- *values in base64, and without whatever is empty, zero or false.  We write one for each
- *key.
+ * The input is any number of objects.  etcdctl writes one for all keys: {"header":
+ * {...}, "kvs": [{"key": ..., "value": ...}], "count": N}, with keys and values in
+ * base64, and without whatever is empty, zero or false.  We write one for each key.
  */
 #include <errno.h>
 #include <inttypes.h>

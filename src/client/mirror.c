@@ -12,7 +12,7 @@
  *
  * A named consumer has a third place, on the server, which follows the cursor.  It is
  * dropped before each load and created after it, so one that exists has no load half
- *done.
+ * done.
  */
 #include <inttypes.h>
 #include <stdlib.h>
@@ -205,7 +205,8 @@ etcdwatch_mirror_configure_with(etcdwatch_mirror *mirror,
 	return ETCDWATCH_OK;
 }
 
-/* Progress past other keys is not worth a write: with nothing pending, nothing is held.
+/*
+ * Progress past other keys is not worth a write: with nothing pending, nothing is held.
  */
 static bool
 owes_ack(const etcdwatch_mirror *mirror)

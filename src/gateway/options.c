@@ -3,8 +3,8 @@
  *	  The gateway's command line.
  *
  * The options for the database are the command's.  The others have etcd's names where
- *they mean the same, and take values as Go writes them.  The manual page is made from
- *--help.
+ * they mean the same, and take values as Go writes them.  The manual page is made from
+ * --help.
  */
 #include <ctype.h>
 #include <getopt.h>

@@ -5,7 +5,8 @@
 #ifndef GATEWAY_OPTIONS_H
 #define GATEWAY_OPTIONS_H
 
-/* Fills in the settings.  Exits after --help and --version, and with 2 after a mistake.
+/*
+ * Fills in the settings.  Exits after --help and --version, and with 2 after a mistake.
  */
 extern void read_options(int argc, char **argv);
 

@@ -130,7 +130,8 @@ ew_unpacker(const void *data, size_t length)
 	return (Unpacker){.next = data, .left = length};
 }
 
-/* Each reads one item, but not those that follow it.  False if the unpacker has failed.
+/*
+ * Each reads one item, but not those that follow it.  False if the unpacker has failed.
  */
 extern bool ew_unpack_answer(Unpacker *unpacker, PackedAnswer *answer);
 extern bool ew_unpack_response(Unpacker *unpacker, PackedResponse *response);

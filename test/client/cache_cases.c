@@ -1,7 +1,7 @@
 /*
  * cache_cases.c
  *	  A cache and its subscribers.  A revision that a subscriber gets is noted as "( ...
- *)".
+ *	  )".
  */
 #include <semaphore.h>
 

@@ -4,7 +4,8 @@
  */
 #include "check.h"
 
-/* Whether something matches at a revision from "floor" on that the operation could see.
+/*
+ * Whether something matches at a revision from "floor" on that the operation could see.
  */
 bool
 shown_in_time(const Model *model, const Op *op, int64_t floor,
@@ -106,7 +107,8 @@ copied_row_matches(const Model *model, const Op *op, const Item *row, int64_t re
 		shown, model_entry(model, row->key, revision, model_era(model, op->era)), true);
 }
 
-/* A snapshot holds its revision() wholly: no row of it is older, though some are newer.
+/*
+ * A snapshot holds its revision() wholly: no row of it is older, though some are newer.
  */
 void
 check_copies(Verdict *verdict, const Model *model)

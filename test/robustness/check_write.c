@@ -66,7 +66,9 @@ is_end_of_leases(const Model *model, const Commit *commit)
 	return true;
 }
 
-/* A request that only deletes leaves no value by which to find it, if its answer is lost.
+/*
+ * A request that only deletes leaves no value by which to find it, if its answer is
+ * lost.
  */
 static bool
 comes_from_unanswered_request(const Model *model, const Commit *commit)
@@ -75,7 +77,8 @@ comes_from_unanswered_request(const Model *model, const Commit *commit)
 
 	FOR_EACH_OP(op, model)
 	{
-		/* A gateway may hold it until the next era, and the one after that may find it.
+		/*
+		 * A gateway may hold it until the next era, and the one after that may find it.
 		 */
 		if (op->kind == OP_REQUEST && op->outcome == OUTCOME_UNKNOWN &&
 			op->start < seen && op->era + 2 >= commit->found_in &&

@@ -132,7 +132,9 @@ measure_get(Node *node, const ChurnOptions *options)
 	return best;
 }
 
-/* Sizes count at their peak. Times count at their best, as other load only adds to them.
+/*
+ * Sizes count at their peak. Times count at their best, as other load only adds to
+ * them.
  */
 static Measure measures[] = {
 	{"disk use", "kB", measure_disk, THIRD - 1, {0}},

@@ -306,7 +306,9 @@ reports_shortage(const char *message)
 		   strstr(message, "shared memory segment");
 }
 
-/* Counts injections and shortages, and gives up on a server that broke without our help.
+/*
+ * Counts injections and shortages, and gives up on a server that broke without our
+ * help.
  */
 void
 node_read_log(Node *node)

@@ -76,7 +76,8 @@ static const Point points[] = {
 	{"commit-visible", "etcdwatch reaper", WORKER, true},
 };
 
-/* Retention is off, as a jump of the clock would compact what the auditor has not read.
+/*
+ * Retention is off, as a jump of the clock would compact what the auditor has not read.
  */
 static const char settings[] = "etcdwatch.retention = 0\n"
 							   "shared_buffers = 32MB\n"

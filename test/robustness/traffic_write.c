@@ -3,7 +3,7 @@
  *	  Writers: puts, compare-and-swaps and table writes, alone and in transactions.
  *
  * A writer whose answer is lost is not told its revision. Every transaction therefore
- *leaves at least one value behind, by which the model finds it in the history.
+ * leaves at least one value behind, by which the model finds it in the history.
  */
 #include "traffic.h"
 

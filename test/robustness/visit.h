@@ -17,7 +17,8 @@ extern bool visit_listen(Session *session, GrpcCall *call);
 /* The outcome of a call that is over. */
 extern int64_t visit_outcome(const Op *op, const GrpcCall *call);
 
-/* Makes a call with one response, which goes to "read" with the operation as the owner.
+/*
+ * Makes a call with one response, which goes to "read" with the operation as the owner.
  */
 extern void visit_call(Session *session, Op *op, const GrpcMethod *method,
 					   const void *request, void (*read)(GrpcCall *call, void *response));

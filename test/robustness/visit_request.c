@@ -1,7 +1,7 @@
 /*
  * visit_request.c
  *	  Visitors: the batchers' requests, sent to a gateway as Put, DeleteRange, Range and
- *Txn.
+ *	  Txn.
  */
 #include "visit.h"
 

@@ -55,7 +55,8 @@ typedef struct etcdwatch_mirror_extras
 	/* In place of on_put and on_delete, for any bytes.  Needs spans. */
 	etcdwatch_kv_fn on_kv;
 
-	/* In place of after_revision: the first to deliver, which may be the compacted one.
+	/*
+	 * In place of after_revision: the first to deliver, which may be the compacted one.
 	 */
 	int64_t start_revision;
 

@@ -3,8 +3,8 @@
  *	  One session with PostgreSQL, which runs one prepared statement at a time.
  *
  * Only primary.c searches the hosts of the connection string.  Every other session goes
- *to the address that it found, so the gateway never talks to two servers, and never waits
- *for a name to be looked up.
+ * to the address that it found, so the gateway never talks to two servers, and never
+ * waits for a name to be looked up.
  */
 #include <stdio.h>
 #include <stdlib.h>

@@ -4,7 +4,7 @@
  *
  * A job's callback runs exactly once unless the job is abandoned, always from the event
  * loop and never inside the call that made it.  The job is freed when the callback
- *returns.
+ * returns.
  */
 #ifndef GATEWAY_DATABASE_H
 #define GATEWAY_DATABASE_H
@@ -94,7 +94,9 @@ extern bool role_has_ended(const Role *role);
 /* The role is NULL on failure, and must be retained to outlast the callback. */
 typedef void (*LoginDone)(void *owner, Failure failure, Role *role);
 
-/* Has the server check a password.  The callback is like a job's.  NULL if too many wait.
+/*
+ * Has the server check a password.  The callback is like a job's.  NULL if too many
+ * wait.
  */
 extern Login *login_begin(const char *name, const char *password, LoginDone done,
 						  void *owner);
@@ -102,7 +104,9 @@ extern void login_abandon(Login *login);
 
 /* lane.c */
 
-/* A job that has not begun never will.  Takes NULL, and a job whose callback is running.
+/*
+ * A job that has not begun never will.  Takes NULL, and a job whose callback is
+ * running.
  */
 extern void job_abandon(Job *job);
 

@@ -24,7 +24,8 @@ typedef enum WatcherState
 
 typedef TAILQ_HEAD(WatcherQueue, Watcher) WatcherQueue;
 
-/* The watchers of one range, which share the search for its changes and their encoding.
+/*
+ * The watchers of one range, which share the search for its changes and their encoding.
  */
 typedef struct Interest
 {

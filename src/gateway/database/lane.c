@@ -3,8 +3,8 @@
  *	  The queues and sessions of one role.
  *
  * There is no timer for batching: whatever arrives while a statement runs is the next
- *batch. A session is opened when a job finds none idle, and closed after a minute without
- *work.
+ * batch. A session is opened when a job finds none idle, and closed after a minute
+ * without work.
  */
 #include <sys/param.h>
 
@@ -23,7 +23,9 @@
 /* libpq's buffer never shrinks, so a session is replaced after a value of this size. */
 #define HUGE_VALUE_BYTES (32 * 1024 * 1024)
 
-/* For this long after a session failed, idle ones are closed to make room at the server.
+/*
+ * For this long after a session failed, idle ones are closed to make room at the
+ * server.
  */
 #define SHORTAGE_MS 1000
 #define IDLE_IN_SHORTAGE_MS 100

@@ -3,7 +3,7 @@
  *	  Serves all watchers of a role that are up to date, with one call of watch().
  *
  * The call reads the ranges of the "cover", after the feed's position.  Live watchers
- *move with the position, so a batch costs nothing for those that it does not touch.
+ * move with the position, so a batch costs nothing for those that it does not touch.
  *
  * A watcher that had to catch up to the position might chase it for ever.  So it only has
  * to reach the head once, and the next call then begins as far back as the watcher needs.

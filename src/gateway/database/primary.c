@@ -3,8 +3,8 @@
  *	  Finds the primary, and notices when it is gone.
  *
  * One session, the sentinel, searches the hosts and then asks for the revision each
- *second. When it fails or falls silent, all sessions are closed.  So no answer from one
- *run of a server can arrive after an answer from the next.
+ * second. When it fails or falls silent, all sessions are closed.  So no answer from
+ * one run of a server can arrive after an answer from the next.
  */
 #include <inttypes.h>
 #include <stdio.h>
@@ -91,7 +91,8 @@ write_escaped(FILE *out, const char *text, size_t length)
 		fprintf(out, text[i] == '\'' || text[i] == '\\' ? "\\%c" : "%c", text[i]);
 }
 
-/* Moves the first host to the end, since libpq would stop at the same server each time.
+/*
+ * Moves the first host to the end, since libpq would stop at the same server each time.
  */
 static void
 rotate_hosts(void)

@@ -12,7 +12,8 @@ extern void primary_start(const etcdwatch_options *options, void (*changed)(void
 extern void primary_tick(int64_t now);
 extern void primary_free(void);
 
-/* Returns false, and gives the primary up, if a new session has reached another server.
+/*
+ * Returns false, and gives the primary up, if a new session has reached another server.
  */
 extern bool primary_confirm(const Backend *backend);
 

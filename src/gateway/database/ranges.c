@@ -1,7 +1,7 @@
 /*
  * ranges.c
  *	  Ranges of keys: a tree that finds those around a key, and a short list that covers
- *many.
+ *	  many.
  *
  * The tree is a treap, ordered by the ranges' beginnings.  Each node knows how far its
  * subtree reaches, so a search skips the subtrees that end before its key.
@@ -13,7 +13,8 @@
 #include "database/ranges.h"
 #include "log.h"
 
-/* No stored key is this long, so a bound that is cut here orders the same against them.
+/*
+ * No stored key is this long, so a bound that is cut here orders the same against them.
  */
 #define MAX_BOUND_BYTES 2001
 

@@ -1,7 +1,7 @@
 /*
  * ranges.h
  *	  Ranges of keys: a tree that finds those around a key, and a short list that covers
- *many.
+ *	  many.
  */
 #ifndef GATEWAY_RANGES_H
 #define GATEWAY_RANGES_H
@@ -41,7 +41,9 @@ extern KeyRange range_of_span(PackedSpan span);
 extern KeyRange range_copy(const KeyRange *range);
 extern void range_free(KeyRange *range);
 
-/* No two nodes of a tree have the same range.  Those that change it return its new root.
+/*
+ * No two nodes of a tree have the same range.  Those that change it return its new
+ * root.
  */
 extern RangeNode *tree_find(RangeNode *root, const KeyRange *range);
 extern RangeNode *tree_insert(RangeNode *root, RangeNode *node);

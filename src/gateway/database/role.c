@@ -2,10 +2,10 @@
  * role.c
  *	  The roles that the gateway runs requests as.
  *
- * A user who gave a password gets sessions that log in with it, so the gateway's own role
- * needs no right to become that user.  A certificate's name gets sessions of the
- *gateway's that SET ROLE.  PostgreSQL judges either only as a session begins, so the
- *gateway asks again each second.
+ * A user who gave a password gets sessions that log in with it, so the gateway's own
+ * role needs no right to become that user.  A certificate's name gets sessions of the
+ * gateway's that SET ROLE.  PostgreSQL judges either only as a session begins, so the
+ * gateway asks again each second.
  */
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /*
  * watcher.h
  *	  What the services see of the feeds: watchers, which get each change once and in
- *order.
+ *	  order.
  */
 #ifndef GATEWAY_WATCHER_H
 #define GATEWAY_WATCHER_H
@@ -18,7 +18,9 @@ typedef struct Change
 	PackedEntry previous; /* its version is 0 if there is none, or nobody asked for it */
 } Change;
 
-/* Whole revisions.  Two deliveries with the same serial and count have the same changes.
+/*
+ * Whole revisions.  Two deliveries with the same serial and count have the same
+ * changes.
  */
 typedef struct Delivery
 {

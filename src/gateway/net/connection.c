@@ -4,7 +4,7 @@
  *
  * All connections read into one buffer and write from another.  A connection keeps only
  * what the kernel did not take, and is asked for no more until that has gone.  So a
- *client that does not read backs up in its streams, where the services can see it.
+ * client that does not read backs up in its streams, where the services can see it.
  *
  * A connection is freed only from the loop, never from within a call by a service.
  */

@@ -71,8 +71,10 @@ extern void connection_set_reading(Connection *connection, bool is_reading);
 /* Closes it at the next sweep after that time, whatever it is doing. */
 extern void connection_close_by(Connection *connection, int64_t time);
 
-/* The address and port that the client reached, or NULL.  It lasts as the connection
- * does. */
+/*
+ * The address and port that the client reached, or NULL.  It lasts as the connection
+ * does.
+ */
 extern const char *connection_authority(Connection *connection);
 
 extern size_t connection_count(void);

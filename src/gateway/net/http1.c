@@ -3,9 +3,9 @@
  *	  Carries exchanges over HTTP/1.1, one at a time, with http-parser.
  *
  * A response may begin before its request has ended.  If its length is unknown, each
- *piece of it is one chunk, because some clients parse each chunk alone.  The parser
- *pauses after a request until the response has gone; the socket is still read meanwhile,
- *to notice a client that hangs up on its watch.
+ * piece of it is one chunk, because some clients parse each chunk alone.  The parser
+ * pauses after a request until the response has gone; the socket is still read
+ * meanwhile, to notice a client that hangs up on its watch.
  */
 #include <stdlib.h>
 #include <string.h>

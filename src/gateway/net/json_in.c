@@ -78,7 +78,8 @@ read_enum(json_t *value, const ProtobufCEnumDescriptor *type, int *number)
 	return true;
 }
 
-/* Rewrites base64 in the standard alphabet, without padding or the breaks of base64(1).
+/*
+ * Rewrites base64 in the standard alphabet, without padding or the breaks of base64(1).
  */
 static bool
 normalize_base64(const char *text, uint8_t *digits, size_t *count)

@@ -2,9 +2,9 @@
  * json_out.c
  *	  Turns a message into JSON.
  *
- * Fields keep the names that they have in the .proto files.  64-bit integers are strings,
- * bytes are base64, and a field that has its default is left out: clients test for
- *presence.
+ * Fields keep the names that they have in the .proto files.  64-bit integers are
+ * strings, bytes are base64, and a field that has its default is left out: clients test
+ * for presence.
  */
 #include <inttypes.h>
 #include <stdlib.h>

@@ -4,9 +4,9 @@
  *
  * A page can make its visitor's browser post to a gateway on the visitor's machine or
  * network.  The browser then names the page in Origin, which no other client sends.  A
- *page can also point its own host name at the gateway, and so read the replies; that
- *shows in Host.  Neither trick works with gRPC, whose content type needs a preflight, and
- *whose clients put all sorts of things in the authority.
+ * page can also point its own host name at the gateway, and so read the replies; that
+ * shows in Host.  Neither trick works with gRPC, whose content type needs a preflight,
+ * and whose clients put all sorts of things in the authority.
  */
 #include <arpa/inet.h>
 #include <limits.h>

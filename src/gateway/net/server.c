@@ -3,9 +3,9 @@
  *	  Runs the gateway from its first listener to its last reply.
  *
  * To stop, it closes the listeners and sends GOAWAY, so that clients take new calls
- * elsewhere.  The services end the streams and answer what is in progress.  The loop ends
- * when the clients have those answers, after STOP_MS at the latest, or at a second
- *signal.
+ * elsewhere.  The services end the streams and answer what is in progress.  The loop
+ * ends when the clients have those answers, after STOP_MS at the latest, or at a second
+ * signal.
  */
 #include <signal.h>
 #include <sys/param.h>

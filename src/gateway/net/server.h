@@ -7,7 +7,9 @@
 
 #include <stdbool.h>
 
-/* Serves until SIGTERM or SIGINT.  Returns false, having logged why, if it cannot start.
+/*
+ * Serves until SIGTERM or SIGINT.  Returns false, having logged why, if it cannot
+ * start.
  */
 extern bool server_run(void);
 

@@ -3,7 +3,7 @@
  *	  Logins, their tokens, and the role that a call runs as.
  *
  * A token is a random number that this gateway alone knows.  Clients log in again when
- *they are told that theirs is invalid, as after a restart or at another gateway.
+ * they are told that theirs is invalid, as after a restart or at another gateway.
  */
 #include <stdio.h>
 #include <string.h>

@@ -101,8 +101,10 @@ call_reply(Call *call, const ProtobufCMessage *response)
 	call_refuse(call, NO_REFUSAL);
 }
 
-/* Every response has its header as field 1, so any that has no more can stand for the
- * rest. */
+/*
+ * Every response has its header as field 1, so any that has no more can stand for the
+ * rest.
+ */
 void
 call_reply_with_header(Call *call, int64_t revision)
 {

@@ -1,7 +1,7 @@
 /*
  * call.h
  *	  What the services share: answering a call, in etcd's words, and each other's
- *methods.
+ *	  methods.
  */
 #ifndef GATEWAY_CALL_H
 #define GATEWAY_CALL_H

@@ -10,7 +10,9 @@
 #include "health.pb-c.h"
 #include "service/call.h"
 
-/* Some clients replace their endpoints with these, so the default is the one that worked.
+/*
+ * Some clients replace their endpoints with these, so the default is the one that
+ * worked.
  */
 static void
 on_members(void *owner, const Outcome *outcome)
@@ -47,8 +49,10 @@ cluster_member_list(Call *call, const ProtobufCMessage *message)
 	call_await(call, request_revision(role_own(), on_members, call));
 }
 
-/* Tools compare the Raft indexes to find a member that lags.  The revision serves for
- * that. */
+/*
+ * Tools compare the Raft indexes to find a member that lags.  The revision serves for
+ * that.
+ */
 static void
 on_status(void *owner, const Outcome *outcome)
 {

@@ -48,8 +48,10 @@ on_withdrawn(void *owner, const Outcome *outcome)
 {
 }
 
-/* A client that gave up and asked again has the same key, and would win just before it
- * went. */
+/*
+ * A client that gave up and asked again has the same key, and would win just before it
+ * went.
+ */
 static bool
 has_successor(const Contender *contender)
 {

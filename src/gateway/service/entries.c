@@ -16,7 +16,9 @@ binary_from(PackedBytes bytes)
 	return (ProtobufCBinaryData){bytes.length, (uint8_t *) bytes.data};
 }
 
-/* To etcd an empty end means one key, and a single zero byte means that there is no end.
+/*
+ * To etcd an empty end means one key, and a single zero byte means that there is no
+ * end.
  */
 PackedSpan
 span_from(ProtobufCBinaryData key, ProtobufCBinaryData range_end)

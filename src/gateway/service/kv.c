@@ -132,8 +132,10 @@ pack_compare(Packing *packing, const Etcdserverpb__Compare *compare)
 	packed.relation = relations[compare->result];
 	packed.field = targets[compare->target];
 
-	/* The operands are in the order of the targets.  One for another target counts as
-	 * zero. */
+	/*
+	 * The operands are in the order of the targets.  One for another target counts as
+	 * zero.
+	 */
 	has_operand = (int) compare->target_union_case ==
 				  (int) compare->target + ETCDSERVERPB__COMPARE__TARGET_UNION_VERSION;
 	if (has_operand && packed.field == PACKED_VALUE)

@@ -7,13 +7,16 @@
 
 #include "service/call.h"
 
-/* In seconds.  etcd raises a short ttl and refuses a huge one; the extension has a limit.
+/*
+ * In seconds.  etcd raises a short ttl and refuses a huge one; the extension has a
+ * limit.
  */
 #define MIN_TTL 2
 #define MAX_ASKED_TTL INT64_C(9000000000)
 #define MAX_TTL (INT64_C(3650) * 24 * 3600)
 
-/* A restart gives every lease this long, so only a longer one's renewal needs a commit.
+/*
+ * A restart gives every lease this long, so only a longer one's renewal needs a commit.
  */
 #define MAX_VOLATILE_TTL 60
 

@@ -2,9 +2,9 @@
  * recipe.h
  *	  What Lock and Election share.
  *
- * Both are recipes over plain keys, which clients also run by themselves.  Each contender
- * puts a leased key under the name, and the one with the oldest key holds the lock or
- *leads.
+ * Both are recipes over plain keys, which clients also run by themselves.  Each
+ * contender puts a leased key under the name, and the one with the oldest key holds the
+ * lock or leads.
  */
 #ifndef GATEWAY_RECIPE_H
 #define GATEWAY_RECIPE_H
@@ -20,7 +20,9 @@ extern KeyRange recipe_range(ProtobufCBinaryData name);
 /* Packs a read of the oldest key in the range. */
 extern void recipe_pack_oldest(Packer *packer, const KeyRange *range);
 
-/* Begins a Txn that succeeds if a key was created at this revision, or with 0 is absent.
+/*
+ * Begins a Txn that succeeds if a key was created at this revision, or with 0 is
+ * absent.
  */
 extern void recipe_pack_if_created(Packer *packer, PackedBytes key, int64_t revision);
 
@@ -28,8 +30,10 @@ extern void recipe_pack_if_created(Packer *packer, PackedBytes key, int64_t revi
 extern void recipe_pack_delete_if_created(Packer *packer, PackedBytes key,
 										  int64_t revision);
 
-/* Reads the next response of a Txn, and its first entry.  That is zeroed if there is
- * none. */
+/*
+ * Reads the next response of a Txn, and its first entry.  That is zeroed if there is
+ * none.
+ */
 extern PackedEntry recipe_next_entry(Unpacker *items);
 
 /* Like call_failed, but with the code that etcd's recipes give. */

@@ -30,8 +30,10 @@
 /* Clients choose features by this, and some cannot parse a suffix. */
 #define ETCD_VERSION "3.6.0"
 
-/* Watchers rest while their call has this much to send: the less, the more calls there
- * are. */
+/*
+ * Watchers rest while their call has this much to send: the less, the more calls there
+ * are.
+ */
 #define CALL_BACKLOG_HIGH (1024 * 1024)
 #define CALL_BACKLOG_LOW (32 * 1024)
 
@@ -93,7 +95,8 @@ typedef struct Transport
 	void (*send)(Call *call, const ProtobufCMessage *message, const uint8_t *fields,
 				 size_t length);
 
-	/* Ends the call after what was sent.  The text is NULL with GRPC_OK, and is copied.
+	/*
+	 * Ends the call after what was sent.  The text is NULL with GRPC_OK, and is copied.
 	 */
 	void (*finish)(Call *call, GrpcCode code, const char *text);
 
@@ -111,7 +114,9 @@ typedef struct CallHooks
 
 struct Call
 {
-	/* The transport zeroes the struct and sets these.  Strings last as long as the call.
+	/*
+	 * The transport zeroes the struct and sets these.  Strings last as long as the
+	 * call.
 	 */
 	const Transport *transport;
 	const Method *method;

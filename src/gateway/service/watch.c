@@ -2,9 +2,9 @@
  * watch.c
  *	  The requests of the Watch service.
  *
- * Clients pair the answers to their creations by position, and may cancel a watcher that
- *has not been confirmed.  So each request is a step in a queue, and is answered in its
- *turn.
+ * Clients pair the answers to their creations by position, and may cancel a watcher
+ * that has not been confirmed.  So each request is a step in a queue, and is answered
+ * in its turn.
  */
 #include <string.h>
 #include <sys/param.h>
@@ -95,7 +95,8 @@ measure_backlog(WatchStream *stream)
 	return backlog;
 }
 
-/* A stream with room takes a revision of any size, so large ones go to a few at a time.
+/*
+ * A stream with room takes a revision of any size, so large ones go to a few at a time.
  */
 static Room
 room_for(void *owner, size_t bytes)

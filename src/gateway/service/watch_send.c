@@ -2,8 +2,8 @@
  * watch_send.c
  *	  The responses of the Watch service.
  *
- * The watchers of one range are given the same delivery one after another, so its events
- *are encoded for the first and kept for the rest.
+ * The watchers of one range are given the same delivery one after another, so its
+ * events are encoded for the first and kept for the rest.
  */
 #include <stdio.h>
 #include <sys/param.h>
@@ -139,8 +139,10 @@ encode(const Delivery *delivery, int options)
 	return encoding;
 }
 
-/* The header has the revision through which this watcher is complete: some resume from
- * it. */
+/*
+ * The header has the revision through which this watcher is complete: some resume from
+ * it.
+ */
 void
 watch_send_events(Watch *watch, const Delivery *delivery)
 {

@@ -26,7 +26,9 @@ require(StringInfo in, bool condition)
 				 errdetail("It is malformed or cut short near byte %d.", in->cursor)));
 }
 
-/* pq_getmsgint() would report a violation of the wire protocol, which ends some sessions.
+/*
+ * pq_getmsgint() would report a violation of the wire protocol, which ends some
+ * sessions.
  */
 static int64
 read_number(StringInfo in, int size)

@@ -311,7 +311,8 @@ follow_change(const DdlChange *change, Affected *affected)
 	}
 }
 
-/* Act on the DdlChanges of a statement that has run.  Raises if one cannot be followed.
+/*
+ * Act on the DdlChanges of a statement that has run.  Raises if one cannot be followed.
  */
 void
 follow_changes(List *changes)

@@ -94,7 +94,8 @@ etcdwatch_restore_row(PG_FUNCTION_ARGS)
 	return PointerGetDatum(NULL);
 }
 
-/* The catalog of 1.0 restores straight into its tables, past this trigger and the next.
+/*
+ * The catalog of 1.0 restores straight into its tables, past this trigger and the next.
  */
 Datum
 etcdwatch_notice_restore(PG_FUNCTION_ARGS)

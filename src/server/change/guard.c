@@ -222,7 +222,8 @@ compare_ids(const void *a, const void *b)
 		   (*(const int64 *) a < *(const int64 *) b);
 }
 
-/* Mark the attached leases and those of the fences.  Returns one that is gone, or zero.
+/*
+ * Mark the attached leases and those of the fences.  Returns one that is gone, or zero.
  */
 static int64
 mark_leases(Space *space, const int64 *attached, int count)

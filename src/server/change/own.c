@@ -164,7 +164,9 @@ own_next_key(text *from)
 	return node ? node->key : NULL;
 }
 
-/* The version that committing now would give a key.  Returns false if it would give none.
+/*
+ * The version that committing now would give a key.  Returns false if it would give
+ * none.
  */
 bool
 own_version(Resolver *resolver, text *key, Version *version)

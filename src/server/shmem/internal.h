@@ -45,7 +45,9 @@ typedef struct Process
 	Reaper reaper;
 	Oid suspends; /* no worker may connect to this database */
 
-	/* A pin, and the running call to watch(), under "mutex".  Lock queues borrow "name".
+	/*
+	 * A pin, and the running call to watch(), under "mutex".  Lock queues borrow
+	 * "name".
 	 */
 	slock_t mutex;
 	uint64 pins_space;

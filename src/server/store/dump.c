@@ -122,7 +122,8 @@ check_version(DumpCursor *cursor)
 	rights_check_version(&rights, key, revision);
 }
 
-/* As in the views, a row that names a role is that role's, or else its table's owner's.
+/*
+ * As in the views, a row that names a role is that role's, or else its table's owner's.
  */
 static void
 check_owner(DumpCursor *cursor)

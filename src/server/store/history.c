@@ -194,8 +194,10 @@ skip_done_key(HistoryCursor *cursor)
 	descend(&cursor->scan, &cursor->range);
 }
 
-/* Fill in the version from the index alone, if that tells enough and shows that it
- * counts. */
+/*
+ * Fill in the version from the index alone, if that tells enough and shows that it
+ * counts.
+ */
 static bool
 entry_suffices(HistoryCursor *cursor, int64 stamp, Version *version)
 {

@@ -59,8 +59,10 @@ typedef enum StoreIndex
 	STORE_INDEX_COUNT
 } StoreIndex;
 
-/* Columns, as in sql/parts/10-storage.sql, from zero.  Those that a catalog lacks are
- * NULL. */
+/*
+ * Columns, as in sql/parts/10-storage.sql, from zero.  Those that a catalog lacks are
+ * NULL.
+ */
 /* clang-format off */
 enum { HISTORY_TICKET, HISTORY_VERSION, HISTORY_CREATE_REVISION, HISTORY_LEASE,
 	   HISTORY_REPLACES, HISTORY_COMMIT, HISTORY_KEY = HISTORY_COMMIT + 4, HISTORY_VALUE };

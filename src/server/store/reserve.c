@@ -16,7 +16,9 @@
 #include "store/aging.h"
 #include "store/relations.h"
 
-/* The maps cover twice a relation's size, but this many more blocks at least and at most.
+/*
+ * The maps cover twice a relation's size, but this many more blocks at least and at
+ * most.
  */
 #define LEAST_GROWTH (64 * 1024 * 1024 / BLCKSZ)
 #define MOST_GROWTH (1024 * 1024 * 1024 / BLCKSZ)

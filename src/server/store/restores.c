@@ -145,8 +145,10 @@ restore_begin_epoch(int64 revision)
 
 		unreconciled_add(table->relid);
 
-		/* A writer can come before the table is reconciled, and its keys need their
-		 * rights. */
+		/*
+		 * A writer can come before the table is reconciled, and its keys need their
+		 * rights.
+		 */
 		if (generation_is_current(table->at.prefix, NULL))
 			generation_begin(table->at.prefix, table, revision);
 	}

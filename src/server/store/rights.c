@@ -239,7 +239,9 @@ rights_to_read(const KeyRange *range, int64 since)
 		if (generation->ended == LATEST && generation->began <= since)
 			return rights;
 
-		/* Whoever could read a table may see its keys go when it is untracked or dropped.
+		/*
+		 * Whoever could read a table may see its keys go when it is untracked or
+		 * dropped.
 		 */
 		if (generation->ended != LATEST)
 			open_until = Max(open_until, generation->ended);

@@ -123,7 +123,9 @@ check_columns_of(const TrackedTable *table)
 	}
 }
 
-/* Refuse the change of an object if it has made a tracked column hang on a temporary one.
+/*
+ * Refuse the change of an object if it has made a tracked column hang on a temporary
+ * one.
  */
 void
 temporary_check_users(Oid class, Oid object)

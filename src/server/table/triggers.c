@@ -242,8 +242,10 @@ triggers_remove(Oid relid)
 	triggers_install(InvalidOid, relid);
 }
 
-/* Make room for a trigger of this name.  The caller has the relation's writers locked
- * out. */
+/*
+ * Make room for a trigger of this name.  The caller has the relation's writers locked
+ * out.
+ */
 void
 trigger_drop(Oid relid, const char *name)
 {

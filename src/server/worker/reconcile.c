@@ -105,7 +105,8 @@ reconcile_table(Space *space, Oid relid)
 		error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED)
 		return false;
 
-	/* Another try would fail alike, and each holds up expiry.  verify() lists the keys.
+	/*
+	 * Another try would fail alike, and each holds up expiry.  verify() lists the keys.
 	 */
 	error->elevel = WARNING;
 	error->hint = "Run etcdwatch.verify(), and etcdwatch.resync() on the table.";

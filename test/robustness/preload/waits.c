@@ -3,9 +3,9 @@
  *	  Preloaded ahead of libfaketime, so that two waits go straight to the C library.
  *
  * libfaketime tells the true time while it is inside them, and that is where PostgreSQL
- * takes its signals. A timeout would be set by one clock and judged by the other, so that
- * no deadlock is found, and version 15 would fork its workers with the true time for
- *good.
+ * takes its signals. A timeout would be set by one clock and judged by the other, so
+ * that no deadlock is found, and version 15 would fork its workers with the true time
+ * for good.
  */
 #include <dlfcn.h>
 #include <gnu/lib-names.h>
