@@ -139,6 +139,13 @@ SELECT is(string_agg(format('%s (%s, %s)', pairs(r -> 'entries'), r ->> 'count',
           '/s/10=70 /s/11=7 (90, false);  (90, false)', 'a get filters, sorts and cuts; its count does not')
 FROM jsonb_array_elements(:'results') r;
 
+SELECT count(put('/big/' || n, repeat(chr(64 + n), 12 * 1024 * 1024))) FROM generate_series(1, 18) n \gset
+CALL batch('[{"get": "/big/", "prefix": true, "sort_by": "value", "keys_only": true},
+             {"get": "/big/", "prefix": true, "sort_by": "value", "keys_only": true, "descending": true, "max_rows": 1}]') \gset
+SELECT is(concat_ws(' ', :'results'::jsonb #>> '{0,error,code}', pairs(:'results'::jsonb #> '{1,entries}')),
+          '54000 /big/18', 'a sort that would hold too much is refused, but not one with a small limit');
+SELECT delete_prefix('/big/') \gset
+
 -- Bytes, leases, size and rights
 
 CALL txn('{"then": [{"put": {"base64": "/wA="}, "value": {"base64": "AP8="}}, {"get": {"base64": "/w=="}, "to_key": ""}]}') \gset

@@ -22,6 +22,7 @@ typedef struct Get
 	struct Candidate *candidates;
 	int64 count;
 	int64 capacity;
+	int64 bytes;
 } Get;
 
 typedef struct Candidate
@@ -65,6 +66,14 @@ compare_candidates(const void *a, const void *b, void *arg)
 	return (order < 0) == get->descending ? 1 : -1;
 }
 
+static int64
+candidate_size(const Candidate *candidate)
+{
+	const Event *event = &candidate->version.event;
+
+	return (int64) sizeof(Candidate) + text_size(event->key) + text_size(event->value);
+}
+
 /* One beyond the limit stays, to tell that there is more. */
 static void
 keep_best(Get *get)
@@ -75,10 +84,28 @@ keep_best(Get *get)
 	{
 		Event *dropped = &get->candidates[get->count - 1].version.event;
 
+		get->bytes -= candidate_size(&get->candidates[get->count - 1]);
 		pfree(dropped->key);
 		if (dropped->value)
 			pfree(dropped->value);
 	}
+}
+
+/* The candidates may take twice the room of a result, and once when they are weeded. */
+static void
+limit_memory(Get *get)
+{
+	int64 most = get->batch->max_result_bytes;
+
+	if (get->bytes <= 2 * most)
+		return;
+	keep_best(get);
+	if (get->bytes > most)
+		ereport(ERROR,
+				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("too much to sort"),
+				 errdetail("The keys and values that it must hold exceed %lld bytes.",
+						   (long long) most),
+				 errhint("Lower max_rows, or read in the order of keys.")));
 }
 
 static void
@@ -103,6 +130,8 @@ add_candidate(Get *get, KeyReader *reader, const Version *version)
 		candidate->version.event.value =
 			pg_detoast_datum_copy(reader_value(reader, version));
 	MemoryContextSwitchTo(caller);
+	get->bytes += candidate_size(candidate);
+	limit_memory(get);
 }
 
 static bool
