@@ -141,6 +141,9 @@ is($other->query(q{SELECT count(*) FROM pg_stats WHERE schemaname = 'etcdwatch'}
 	0, 'pg_read_all_data sees no statistics');
 is($other->outcome("TABLE $_"), '42501', "... and cannot read $_")
   for split /\n/, $db->query("SELECT relname $RELATIONS = 'm'");
+my $toast =
+  $db->query(q{SELECT reltoastrelid::regclass FROM pg_class WHERE relname = 'stored_history'});
+is($other->outcome("TABLE $toast"), '42501', '... nor the pieces of large values');
 is($other->query('SELECT prefix FROM grants'), '/open/', '... while the views work');
 
 is($db->outcome("INSERT INTO dump VALUES ($_->[0])"),

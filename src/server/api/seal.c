@@ -193,6 +193,16 @@ seal_check(Node *parsed)
 		check_cursor((DeclareCursorStmt *) parsed);
 }
 
+static bool
+holds_stored_rows(const RangeTblEntry *entry)
+{
+	if (entry->rtekind != RTE_RELATION)
+		return false;
+	if (entry->relkind == RELKIND_TOASTVALUE)
+		return store_is_toast(entry->relid);
+	return entry->relkind == RELKIND_MATVIEW && store_is_storage(entry->relid);
+}
+
 /* pg_read_all_data would read past the views, which read as the storage's owner. */
 static bool
 check_permissions(CHECK_PERMISSIONS_PARAMETERS)
@@ -204,14 +214,14 @@ check_permissions(CHECK_PERMISSIONS_PARAMETERS)
 		RangeTblEntry *entry = lfirst(cell);
 		Oid reader;
 
-		if (entry->rtekind != RTE_RELATION || entry->relkind != RELKIND_MATVIEW ||
-			!store_is_storage(entry->relid))
+		if (!holds_stored_rows(entry))
 			continue;
 		reader = entry_checked_as(entry);
 		if (owns_table(entry->relid, OidIsValid(reader) ? reader : GetUserId()))
 			continue;
 		if (report)
-			aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_MATVIEW, get_rel_name(entry->relid));
+			aclcheck_error(ACLCHECK_NO_PRIV, get_relkind_objtype(entry->relkind),
+						   get_rel_name(entry->relid));
 		return false;
 	}
 	return next_check_permissions == NULL ||

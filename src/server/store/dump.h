@@ -23,6 +23,7 @@
 extern Oid store_schema(void);
 extern void store_await_unpinned(void);
 extern bool store_is_storage(Oid relid);
+extern bool store_is_toast(Oid relid);
 extern Oid store_storage(int number);
 
 /* tracked.c */

@@ -376,6 +376,24 @@ store_is_storage(Oid relid)
 	return false;
 }
 
+/* Does this relation hold the large values of one of ours? */
+bool
+store_is_toast(Oid relid)
+{
+	bool found = false;
+
+	for (int i = 0; i < STORE_TABLE_COUNT && !found && OidIsValid(store_extension()); i++)
+	{
+		HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(installed.tables[i]));
+
+		if (!HeapTupleIsValid(tuple))
+			continue;
+		found = ((Form_pg_class) GETSTRUCT(tuple))->reltoastrelid == relid;
+		ReleaseSysCache(tuple);
+	}
+	return found;
+}
+
 /* The relations that hold our rows, from zero; invalid after the last. */
 Oid
 store_storage(int number)
