@@ -3,11 +3,14 @@
  *	  A client's requests that commit by themselves, and their results.
  */
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "client.h"
 #include "error.h"
 #include "request.h"
+
+#define INSUFFICIENT_RESOURCES "53"
 
 typedef struct Batch
 {
@@ -113,6 +116,18 @@ read_answer(const Batch *batch, Unpacker *answers, size_t index)
 	return ETCDWATCH_OK;
 }
 
+/*
+ * The server holds the reply in memory or a temporary file, after the commit and beyond
+ * the extension's reach.  If it has no room there, the reply is lost like a connection.
+ */
+static etcdwatch_status
+doubt_if_out_of_room(etcdwatch_error *error)
+{
+	if (strncmp(error->sqlstate, INSUFFICIENT_RESOURCES, 2) == 0)
+		error->status = ETCDWATCH_UNAVAILABLE;
+	return error->status;
+}
+
 static etcdwatch_status
 exchange(const Batch *batch, size_t first, size_t end)
 {
@@ -130,6 +145,8 @@ exchange(const Batch *batch, size_t first, size_t end)
 	ew_statement_batch(&statement, &requests);
 	status = ew_client_fetch(client, &statement, &client->blocks->reply);
 	ew_pack_free(&requests);
+	if (status != ETCDWATCH_OK)
+		return doubt_if_out_of_room(&client->error);
 
 	answers = ew_read_answers(client->blocks->reply);
 	for (size_t i = first; status == ETCDWATCH_OK && i < end; i++)

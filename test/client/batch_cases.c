@@ -163,3 +163,16 @@ TEST(batch, sends_nothing_if_a_request_is_malformed)
 	CHECK_TEXT(sql("SELECT count(*) FROM range('/t/')"), "0");
 	etcdwatch_client_free(client);
 }
+
+TEST(batch, does_not_call_a_write_refused_whose_reply_found_no_room)
+{
+	etcdwatch_op ops[] = {put("/t/a", "written"), {.span = etcdwatch_key("/t/large")}};
+	etcdwatch_client *client;
+
+	sql("SELECT put('/t/large', repeat('v', 200000))");
+	options.conninfo = "options='-c work_mem=64kB -c temp_file_limit=0'";
+	client = etcdwatch_client_new(&options);
+	CHECK_EQUAL(etcdwatch_batch(client, ops, 2, NULL), ETCDWATCH_UNAVAILABLE);
+	CHECK_TEXT(sql("SELECT value FROM get('/t/a')"), "written");
+	etcdwatch_client_free(client);
+}
