@@ -157,10 +157,4 @@ rbt_lower_bound(RBTree *tree, const RBTNode *sought, rbt_comparator compare)
 #define prefetch_memory(address) ((void) (address))
 #endif
 
-/*
- * MyProcPort->sock, which comes first in every version.  The header of Port needs
- * those of Kerberos and OpenSSL to be installed.
- */
-#define client_socket() (*(pgsocket *) MyProcPort)
-
 #endif

@@ -16,6 +16,7 @@
 #include "common/pg_prng.h"
 #include "executor/spi.h"
 #include "funcapi.h"
+#include "libpq/libpq-be.h"
 #include "miscadmin.h"
 #include "postmaster/bgworker.h"
 #include "storage/ipc.h"
@@ -412,7 +413,7 @@ etcdwatch_inject_corked(PG_FUNCTION_ARGS)
 	int corked;
 	socklen_t size = sizeof(corked);
 
-	if (getsockopt(client_socket(), IPPROTO_TCP, TCP_CORK, &corked, &size) != 0)
+	if (getsockopt(MyProcPort->sock, IPPROTO_TCP, TCP_CORK, &corked, &size) != 0)
 		elog(ERROR, "could not ask the client's socket: %m");
 	PG_RETURN_BOOL(corked != 0);
 }

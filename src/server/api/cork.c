@@ -12,6 +12,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
+#include "libpq/libpq-be.h"
 #include "miscadmin.h"
 
 #include "api/api.h"
@@ -35,7 +36,7 @@ set_cork(int on)
 #ifdef TCP_CORK
 	/* A background worker has no socket, but may send "remote" rows to a queue. */
 	if (MyProcPort)
-		(void) setsockopt(client_socket(), IPPROTO_TCP, TCP_CORK, &on, sizeof(on));
+		(void) setsockopt(MyProcPort->sock, IPPROTO_TCP, TCP_CORK, &on, sizeof(on));
 #endif
 	reply.corked = on;
 }

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "libpq/libpq.h"
 #include "miscadmin.h"
 #include "portability/instr_time.h"
 #include "storage/ipc.h"
@@ -11,10 +12,6 @@
 #include "tcop/tcopprot.h"
 
 #include "shmem/internal.h"
-
-/* From libpq/libpq.h, which needs the headers of Kerberos and OpenSSL to be installed. */
-extern PGDLLIMPORT WaitEventSet *FeBeWaitSet;
-#define FeBeWaitSetSocketPos 0
 
 #define LONGEST_SLEEP SECONDS(3600)
 
