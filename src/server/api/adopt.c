@@ -121,13 +121,6 @@ adopt_with_events(Oid relid)
 		unreconciled_remove(relid);
 }
 
-static bool
-has_repeats(List *names)
-{
-	return list_length(names) > MaxHeapAttributeNumber ||
-		   list_length(list_concat_unique(NIL, names)) < list_length(names);
-}
-
 static void
 check_arguments(const TrackedTable *table)
 {
@@ -135,7 +128,7 @@ check_arguments(const TrackedTable *table)
 	if (text_size(table->at.prefix) == 0 || table->key_columns == NIL)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("arguments prefix and key_columns must not be empty")));
-	if (has_repeats(table->columns) || has_repeats(table->key_columns))
+	if (names_repeat(table->columns) || names_repeat(table->key_columns))
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("an argument names a column more than once")));
 }

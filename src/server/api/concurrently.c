@@ -116,12 +116,8 @@ etcdwatch_track_concurrently(PG_FUNCTION_ARGS)
 	arg_require(fcinfo, 0, "tbl");
 	relid = PG_GETARG_OID(0);
 	call_begin_write(FUNCTION);
-	if (!IsA(fcinfo->context, CallContext) ||
-		castNode(CallContext, fcinfo->context)->atomic)
-		ereport(ERROR, (errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
-						errmsg("%s cannot run inside a transaction block", FUNCTION),
-						errdetail("It commits before it fills the keys."),
-						errhint("CALL it by itself, or use etcdwatch.track().")));
+	call_require_own_transaction(fcinfo, FUNCTION,
+								 "CALL it by itself, or use etcdwatch.track().");
 	table_require_owner(relid);
 	space_require_worker(space_ready());
 

@@ -116,7 +116,8 @@ is_grant_to_missing_role(TriggerData *data)
 	int column = SPI_fnumber(descriptor, "grantee");
 	bool isnull;
 
-	return column > 0 && TRIGGER_FIRED_BY_INSERT(data->tg_event) &&
+	return column > 0 && TRIGGER_FIRED_FOR_ROW(data->tg_event) &&
+		   TRIGGER_FIRED_BY_INSERT(data->tg_event) &&
 		   DatumGetObjectId(SPI_getbinval(data->tg_trigtuple, descriptor, column,
 										  &isnull)) == MISSING_ROLE;
 }

@@ -20,8 +20,7 @@ arg_names(FunctionCallInfo fcinfo, int n, const char *name)
 {
 	List *names = names_from_array(PG_GETARG_DATUM(n));
 
-	if (list_length(names) > MaxHeapAttributeNumber ||
-		list_length(list_concat_unique(NIL, names)) < list_length(names))
+	if (names_repeat(names))
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("argument \"%s\" names a column more than once", name)));
 	return names;

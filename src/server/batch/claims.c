@@ -112,7 +112,7 @@ list_all_keys(Claims *claims, Batch *batch)
 }
 
 static int
-compare_claims(const void *a, const void *b)
+compare_claims(const void *a, const void *b, void *unused)
 {
 	return key_compare(((const Claim *) a)->key, ((const Claim *) b)->key);
 }
@@ -141,9 +141,10 @@ claims_take(Claims *claims, Batch *batch, bool wait)
 					   .capacity = batch->count,
 					   .taken_after = atomic_revision(&space_current()->head)};
 	list_all_keys(claims, batch);
-	qsort(claims->items, claims->count, sizeof(Claim), compare_claims);
-	claims->count =
-		(int) qunique(claims->items, claims->count, sizeof(Claim), compare_claims);
+	qsort_interruptible(claims->items, claims->count, sizeof(Claim), compare_claims,
+						NULL);
+	claims->count = (int) qunique_arg(claims->items, claims->count, sizeof(Claim),
+									  compare_claims, NULL);
 
 	plain_open(&plain, NULL, RowExclusiveLock);
 	for (int i = 0; i < claims->count; i++)

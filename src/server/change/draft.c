@@ -17,14 +17,7 @@
 #define MAX_PORTION_BYTES (2 * 1024 * 1024)
 
 static int
-compare_int64(const void *a, const void *b)
-{
-	return (*(const int64 *) a > *(const int64 *) b) -
-		   (*(const int64 *) a < *(const int64 *) b);
-}
-
-static int
-compare_events(const void *a, const void *b)
+compare_events(const void *a, const void *b, void *unused)
 {
 	return key_compare(((const Event *) a)->key, ((const Event *) b)->key);
 }
@@ -42,7 +35,8 @@ static void
 order_portion(Draft *draft, EventSet *set)
 {
 	if (draft->sealed)
-		qsort(draft->portion, draft->portion_count, sizeof(Event), compare_events);
+		qsort_interruptible(draft->portion, draft->portion_count, sizeof(Event),
+							compare_events, NULL);
 	span_events(set, draft->portion, draft->portion_count);
 }
 
@@ -186,7 +180,7 @@ draft_take_block(Draft *draft, const RevisionBlock *block)
 {
 	for (EventSet *set = block->sets; set < block->sets + block->count; set++)
 	{
-		qsort(set->events, set->count, sizeof(Event), compare_events);
+		qsort_interruptible(set->events, set->count, sizeof(Event), compare_events, NULL);
 		span_events(set, set->events, set->count);
 		for (const Event *event = set->events; event < set->events + set->count; event++)
 		{

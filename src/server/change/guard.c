@@ -215,13 +215,6 @@ check_all(Space *space, const int64 *leases, int count, Gates *gates)
 	return true;
 }
 
-static int
-compare_ids(const void *a, const void *b)
-{
-	return (*(const int64 *) a > *(const int64 *) b) -
-		   (*(const int64 *) a < *(const int64 *) b);
-}
-
 /*
  * Mark the attached leases and those of the fences.  Returns one that is gone, or zero.
  */
@@ -239,8 +232,8 @@ mark_leases(Space *space, const int64 *attached, int count)
 		if (intent->kind == INTENT_FENCE && plain_read(NULL, intent->fence.name, &lock))
 			ids[count++] = lock.lease;
 	}
-	qsort(ids, count, sizeof(int64), compare_ids);
-	count = (int) qunique(ids, count, sizeof(int64), compare_ids);
+	qsort(ids, count, sizeof(int64), compare_int64);
+	count = (int) qunique(ids, count, sizeof(int64), compare_int64);
 
 	Assert(marked_count == 0);
 	marked = MemoryContextAllocHuge(TopTransactionContext, count * sizeof(Deadline *));

@@ -7,6 +7,14 @@
 
 #include "change/block.h"
 
+/* For qsort() and its kin. */
+static inline int
+compare_int64(const void *a, const void *b)
+{
+	return (*(const int64 *) a > *(const int64 *) b) -
+		   (*(const int64 *) a < *(const int64 *) b);
+}
+
 /* draft.c.  The events of one revision, as they are found. */
 typedef struct Draft
 {

@@ -32,6 +32,14 @@ names_from_array(Datum array)
 	return names;
 }
 
+/* More names than a table has columns count as repeats, and are not compared. */
+bool
+names_repeat(List *names)
+{
+	return list_length(names) > MaxHeapAttributeNumber ||
+		   list_length(list_concat_unique(NIL, names)) < list_length(names);
+}
+
 /* A copy of the list with one name changed or, if "to" is NULL, left out. */
 List *
 names_rename(List *names, const char *from, const char *to)

@@ -44,6 +44,7 @@ extern void tracked_set_backlog(Oid relid, int64 pages);
 extern List *table_visible_columns(const TrackedTable *table);
 extern bool table_leases_by(const TrackedTable *table, const char *column);
 extern List *names_from_array(Datum array);
+extern bool names_repeat(List *names);
 extern List *names_rename(List *names, const char *from, const char *to);
 
 /* generations.c */

@@ -8,6 +8,7 @@
 #include "table/table.h"
 
 /* shape.c */
+extern SysScanDesc dependents_scan(Relation catalog, Oid class, Oid object);
 extern const char *shape_column_problem(Oid relid, AttrNumber column);
 
 /* temporary.c */

@@ -354,19 +354,26 @@ is_type(Oid type, void *sought)
 	return type == *(Oid *) sought;
 }
 
+/* Scan pg_depend for what depends on an object. */
+SysScanDesc
+dependents_scan(Relation catalog, Oid class, Oid object)
+{
+	ScanKeyData keys[2];
+
+	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(class));
+	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(object));
+	return systable_beginscan(catalog, DependReferenceIndexId, true, NULL, 2, keys);
+}
+
 static bool
 has_dependents(Oid type)
 {
 	Relation catalog = table_open(DependRelationId, AccessShareLock);
-	ScanKeyData keys[2];
-	SysScanDesc scan;
+	SysScanDesc scan = dependents_scan(catalog, TypeRelationId, type);
 	HeapTuple tuple;
 
-	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(TypeRelationId));
-	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(type));
-	scan = systable_beginscan(catalog, DependReferenceIndexId, true, NULL, 2, keys);
 	do
 		tuple = systable_getnext(scan);
 	while (tuple && ((Form_pg_depend) GETSTRUCT(tuple))->deptype != DEPENDENCY_NORMAL);

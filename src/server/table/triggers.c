@@ -26,6 +26,7 @@
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 
+#include "table/internal.h"
 #include "table/restored.h"
 
 #define ROW_EVENTS (TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE)
@@ -285,16 +286,11 @@ List *
 triggers_without_tracking(void)
 {
 	Relation catalog = table_open(DependRelationId, AccessShareLock);
+	SysScanDesc scan =
+		dependents_scan(catalog, ProcedureRelationId, store_capture_function());
 	List *tables = NIL;
-	ScanKeyData keys[2];
-	SysScanDesc scan;
 	HeapTuple tuple;
 
-	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(ProcedureRelationId));
-	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(store_capture_function()));
-	scan = systable_beginscan(catalog, DependReferenceIndexId, true, NULL, 2, keys);
 	while ((tuple = systable_getnext(scan)) != NULL)
 	{
 		Form_pg_depend dependent = (Form_pg_depend) GETSTRUCT(tuple);
