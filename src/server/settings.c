@@ -46,7 +46,7 @@ settings_define(void)
 	DefineCustomIntVariable(
 		"etcdwatch.batches_per_core",
 		"Batches a second for each CPU core above which watchers get fewer, larger ones.",
-		"Zero turns this off.", &batches_per_core, 5000, 0, 1000000, PGC_SIGHUP, 0, NULL,
+		"Zero turns this off.", &batches_per_core, 1000, 0, 1000000, PGC_SIGHUP, 0, NULL,
 		NULL, NULL);
 
 	/* PGC_SUSET, so that ALTER DATABASE can set them. */

@@ -90,6 +90,7 @@ initialize(void)
 	shared->lock = &locks[0].lock;
 	dlist_init(&shared->contenders);
 	pg_atomic_init_u64(&shared->log_end, log_size());
+	pg_atomic_init_u64(&shared->batches, 0);
 	pg_atomic_init_u64(&shared->paced_until, 0);
 
 	for (int i = 0; i < MaxBackends; i++)

@@ -3,8 +3,8 @@
  *	  Keeps a crowd of watchers from taking the CPUs from the writers.
  *
  * A call of watch() costs as much as some dozens of events.  Left alone, a hundred
- * watchers of a busy prefix would each make one for every few commits.  So each
- * call that delivers events spends a slot of time, out of one budget for the
+ * watchers of a busy prefix would each make one for every few commits.  So in a
+ * crowd each batch of events spends a slot of time, out of one budget for the
  * server.  While that is overdrawn, the session's next call first rests until its
  * slot has come, and then finds more events at once.
  *
@@ -20,24 +20,47 @@
 /* So much of the budget can be saved up, which lets a burst pass. */
 #define CREDIT MILLISECONDS(100)
 
+/* A latch cannot time less than this, so a smaller debt is carried over. */
+#define SHORTEST_REST MILLISECONDS(1)
 #define LONGEST_REST MILLISECONDS(50)
 
+/* So many watchers for each core are no crowd yet. */
+#define FEW_WATCHERS 4
+
 static int64 rests_until = 0;
+
+static int64
+core_count(void)
+{
+	static int64 cores = 0;
+
+	if (cores == 0)
+		cores = Max(sysconf(_SC_NPROCESSORS_ONLN), 1);
+	return cores;
+}
+
+/* Have many batches gone to others since this session's last? */
+static bool
+is_in_crowd(void)
+{
+	static uint64 last = 0;
+	uint64 before = last;
+
+	last = pg_atomic_add_fetch_u64(&shared->batches, 1);
+	return (int64) (last - before) > FEW_WATCHERS * core_count();
+}
 
 /* Tell that this session has delivered all the events that there were. */
 void
 pace_spend(void)
 {
-	static long cores = 0;
 	uint64 spent_until = pg_atomic_read_u64(&shared->paced_until);
 	int64 now = clock_now();
 	int64 slot;
 
-	if (batches_per_core == 0)
+	if (batches_per_core == 0 || !is_in_crowd())
 		return;
-	if (cores == 0)
-		cores = Max(sysconf(_SC_NPROCESSORS_ONLN), 1);
-	slot = SECONDS(1) / batches_per_core / cores;
+	slot = SECONDS(1) / batches_per_core / core_count();
 
 	do
 		rests_until =
@@ -52,7 +75,7 @@ pace_rest(int64 deadline)
 {
 	deadline = Min(deadline, rests_until);
 	rests_until = 0;
-	while (clock_now() < deadline && !my_process()->hurried)
+	while (clock_now() + SHORTEST_REST < deadline && !my_process()->hurried)
 	{
 		injection_point("watch-rest");
 		sleep_until(deadline, WAIT_EVENTS);
