@@ -23,19 +23,35 @@ def test_writes_that_arrive_together_share_a_commit_but_not_a_revision():
     sql("SELECT inject.attach('commit-numbered', 'wait')")
     first = gateway.begin("KV.Put", key=b"/together")
     wait_until(lambda: waiting("commit-numbered"))
-    calls = [gateway.begin("KV.Put", key=b"/together/%d" % (n % 40)) for n in range(50)]
-    wait_until(lambda: metric(gateway, "etcdwatch_gateway_pending_requests") >= 51)
+    calls = [gateway.begin("KV.Put", key=b"/together/%d" % (n % 20)) for n in range(30)]
+    wait_until(lambda: metric(gateway, "etcdwatch_gateway_pending_requests") >= 31)
     sql("SELECT inject.detach('commit-numbered')")
     first.result()
 
     revisions = [call.result().header.revision for call in calls]
     same(metric(gateway, "etcdwatch_gateway_write_batches_total") - batches, 2)
-    same(len(set(revisions)), 50)
+    same(len(set(revisions)), 30)
     for n, revision in enumerate(revisions):
         kvs = other.call(
-            "KV.Range", key=b"/together/%d" % (n % 40), revision=revision
+            "KV.Range", key=b"/together/%d" % (n % 20), revision=revision
         ).kvs
         same(kvs[0].mod_revision, revision)
+
+
+def test_a_backlog_of_writes_goes_to_a_second_session_but_for_a_key_under_way():
+    sql("SELECT inject.attach('commit-numbered', 'wait', times => 1)")
+    first = gateway.begin("KV.Put", key=b"/backlog", value=b"first")
+    wait_until(lambda: waiting("commit-numbered"))
+    try:
+        second = gateway.begin("KV.Put", key=b"/backlog", value=b"second")
+        calls = [gateway.begin("KV.Put", key=b"/backlog/%d" % n) for n in range(100)]
+        wait_until(lambda: sum(call.done() for call in calls) >= 50)
+        same((first.done(), second.done()), (False, False))
+        same(sql("SELECT count(*) FROM pg_locks WHERE NOT granted"), 0)
+    finally:
+        sql("SELECT inject.detach('commit-numbered')")
+    same(len({call.result().header.revision for call in [first, second, *calls]}), 102)
+    same(gateway.values(key=b"/backlog"), [b"second"])
 
 
 def test_a_keep_alive_does_not_wait_behind_a_write():

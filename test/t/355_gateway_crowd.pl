@@ -13,7 +13,7 @@ is($code, 0, 'every watcher gets its event') or die $errors;
 note $measured;
 my ($kilobytes_before, $kilobytes, $connections) = $measured =~ /: (\d+)$/mg;
 
-ok($connections > 0 && $connections <= 16, 'over a few database connections');
+ok($connections > 0 && $connections <= 17, 'over a few database connections');
 SKIP:
 {
 	skip 'the sanitizer holds on to memory', 2 if ($ENV{COPT} // '') =~ /sanitize/;

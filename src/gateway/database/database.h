@@ -110,6 +110,16 @@ extern void login_abandon(Login *login);
  */
 extern void job_abandon(Job *job);
 
+/* A small hash of a key. */
+typedef unsigned Stripe;
+
+#define NO_STRIPE 0
+
+extern Stripe stripe_of(PackedBytes key);
+
+/* Says of a write just submitted that all the keys that it locks have this stripe. */
+extern void job_confine(Job *job, Stripe stripe);
+
 /* Lets a job wait for the database however long that takes.  Returns it. */
 extern Job *job_be_patient(Job *job);
 

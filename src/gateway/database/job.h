@@ -55,6 +55,7 @@ struct Job
 	struct Lane *queued_in;
 	int session; /* the process that runs it, or 0 */
 	bool is_alone;
+	Stripe stripe;
 	Failure failure; /* that it waits to be told of */
 	int64_t expires_at;
 	size_t size;

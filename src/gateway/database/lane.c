@@ -11,6 +11,7 @@
 #include "clock.h"
 #include "database/lane.h"
 #include "database/primary.h"
+#include "database/stripes.h"
 #include "log.h"
 
 #define MAX_QUEUED_JOBS 200000
@@ -31,11 +32,17 @@
 #define IDLE_IN_SHORTAGE_MS 100
 
 /*
- * Fifteen in all.  Two sessions for writes would find each other's keys busy, and each
- * have half as many requests to share a flush.
+ * From this length on, a batch takes half of the queue of writes.  Otherwise all clients
+ * fall into step, and the server idles while they read their answers.
  */
+#define HALVED_QUEUE_JOBS 32
+
+/* A second batch of writes at the same time pays only with this backlog. */
+#define SECOND_BATCH_JOBS 64
+
+/* Sixteen in all. */
 static const int widths[LANE_COUNT] = {
-	[LANE_WRITES] = 1, [LANE_WAITING] = 3, [LANE_GETS] = 1,
+	[LANE_WRITES] = 2, [LANE_WAITING] = 3, [LANE_GETS] = 1,
 	[LANE_SCANS] = 3,  [LANE_GRANTS] = 1,  [LANE_RENEWALS] = 1,
 	[LANE_FEED] = 1,   [LANE_HISTORY] = 2, [LANE_REVOKES] = 2,
 };
@@ -68,7 +75,7 @@ enqueue(Pool *pool, Job *job)
 	}
 	job->queued_in = lane;
 	TAILQ_INSERT_TAIL(&lane->queue, job, link);
-	if (lane->queued++ == 0)
+	if (++lane->queued == 1 || lane->queued % SECOND_BATCH_JOBS == 0)
 		event_active(lane->turn, 0, 0);
 }
 
@@ -121,25 +128,68 @@ job_abandon(Job *job)
 		job->done = NULL;
 }
 
-/* Takes this session's share of the queue. */
+static bool
+is_for_writes(const Lane *lane)
+{
+	return lane == &lane->pool->lanes[LANE_WRITES];
+}
+
+static bool
+is_running(const Lane *lane)
+{
+	for (int i = 0; i < lane->width; i++)
+		if (!TAILQ_EMPTY(&lane->sessions[i].running))
+			return true;
+	return false;
+}
+
+/* Is there work for a session that has none? */
+static bool
+wants_session(const Lane *lane)
+{
+	return lane->queued >=
+		   (is_for_writes(lane) && is_running(lane) ? SECOND_BATCH_JOBS : 1);
+}
+
+static size_t
+share_of_queue(const Lane *lane, const Job *first)
+{
+	bool takes_all =
+		is_for_writes(lane) && (lane->queued < HALVED_QUEUE_JOBS || is_running(lane));
+
+	if (first->is_alone || first->statement->sharing == SHARING_NONE)
+		return 1;
+	return MIN(first->statement->max_jobs,
+			   howmany(lane->queued, takes_all ? 1 : lane->width));
+}
+
+/* Takes this session's share of the queue, if it may run any. */
 static void
 send_batch(Session *session)
 {
 	Lane *lane = session->lane;
-	Job *job = TAILQ_FIRST(&lane->queue);
-	const Statement *statement = job->statement;
-	size_t most = job->is_alone || statement->sharing == SHARING_NONE
-					  ? 1
-					  : MIN(statement->max_jobs, howmany(lane->queued, lane->width));
+	Stripes others = {0};
+	const Statement *statement;
+	size_t most;
 	size_t count = 0;
 	size_t bytes = 0;
+	Job *job;
+
+	for (int i = 0; i < lane->width && is_for_writes(lane); i++)
+		stripes_take(&others, &lane->sessions[i].running);
+	if ((job = stripes_next_free(&others, TAILQ_FIRST(&lane->queue))) == NULL)
+		return;
+	statement = job->statement;
+	most = share_of_queue(lane, job);
 
 	do
 	{
+		Job *next = TAILQ_NEXT(job, link);
+
 		dequeue(job)->session = session->backend.pid;
 		TAILQ_INSERT_TAIL(&session->running, job, link);
 		bytes += job->size;
-		job = TAILQ_FIRST(&lane->queue);
+		job = stripes_next_free(&others, next);
 	} while (++count < most && job != NULL && job->statement == statement &&
 			 !job->is_alone && bytes + job->size <= MAX_BATCH_BYTES);
 
@@ -154,7 +204,7 @@ dispatch(Lane *lane)
 	Session *closed = NULL;
 	bool is_opening = false;
 
-	for (int i = 0; i < lane->width && lane->queued > 0; i++)
+	for (int i = 0; i < lane->width && wants_session(lane); i++)
 	{
 		Session *session = &lane->sessions[i];
 		BackendState state = session->backend.state;
@@ -165,7 +215,7 @@ dispatch(Lane *lane)
 			closed = session;
 		is_opening |= state == BACKEND_DIALING || state == BACKEND_SETTING_UP;
 	}
-	if (lane->queued > 0 && closed != NULL && !is_opening &&
+	if (wants_session(lane) && closed != NULL && !is_opening &&
 		database_figures.problem == NULL && now_ms() >= lane->retry_at)
 		backend_open(&closed->backend, &lane->pool->identity);
 }
@@ -362,12 +412,7 @@ bool
 pool_has_jobs(const Pool *pool)
 {
 	for (const Lane *lane = pool->lanes; lane < pool->lanes + LANE_COUNT; lane++)
-	{
-		if (lane->queued > 0)
+		if (lane->queued > 0 || is_running(lane))
 			return true;
-		for (int i = 0; i < lane->width; i++)
-			if (!TAILQ_EMPTY(&lane->sessions[i].running))
-				return true;
-	}
 	return false;
 }

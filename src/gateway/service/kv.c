@@ -22,6 +22,8 @@ typedef struct Packing
 	RequestKind kind;
 	Refusal refusal; /* the first */
 	int depth;
+	int locks;	   /* its compares and writes so far */
+	Stripe stripe; /* of their keys, if that is one */
 } Packing;
 
 static void pack_txn(Packing *packing, const Etcdserverpb__TxnRequest *txn, size_t room);
@@ -41,6 +43,15 @@ take_span(Packing *packing, ProtobufCBinaryData key, ProtobufCBinaryData range_e
 	if (range_end.len > 0 && packing->kind == REQUEST_GET)
 		packing->kind = REQUEST_SCAN;
 	return span_from(key, range_end);
+}
+
+static void
+note_lock(Packing *packing, ProtobufCBinaryData key, bool is_range)
+{
+	Stripe stripe = is_range ? NO_STRIPE : stripe_of(bytes_from(key));
+
+	packing->stripe =
+		packing->locks++ == 0 || stripe == packing->stripe ? stripe : NO_STRIPE;
 }
 
 /* A negative limit excludes every key, as does revision 1. */
@@ -95,6 +106,7 @@ pack_put(Packing *packing, const Etcdserverpb__PutRequest *request)
 		refuse(packing, ETCD_ERROR(GRPC_INVALID_ARGUMENT, "lease is provided"));
 
 	packing->kind = REQUEST_WRITE;
+	note_lock(packing, request->key, false);
 	ew_pack_put(packing->packer, bytes_from(request->key), bytes_from(request->value),
 				request->lease,
 				(request->prev_kv ? PACKED_PREVIOUS : 0) |
@@ -107,6 +119,7 @@ static void
 pack_delete(Packing *packing, const Etcdserverpb__DeleteRangeRequest *request)
 {
 	packing->kind = REQUEST_WRITE;
+	note_lock(packing, request->key, request->range_end.len > 0);
 	ew_pack_delete(packing->packer, take_span(packing, request->key, request->range_end),
 				   request->prev_kv ? PACKED_PREVIOUS : 0);
 	service_counters.deletes++;
@@ -142,6 +155,7 @@ pack_compare(Packing *packing, const Etcdserverpb__Compare *compare)
 		packed.value = bytes_from(compare->value);
 	else if (has_operand)
 		packed.number = compare->version; /* the numbers share a union */
+	note_lock(packing, compare->key, compare->range_end.len > 0);
 	ew_pack_compare(packing->packer, &packed);
 }
 
@@ -248,7 +262,12 @@ submit(Call *call, Packing *packing)
 	if (packing->refusal.code != GRPC_OK)
 		call_refuse(call, packing->refusal);
 	else if (packing->kind != REQUEST_WRITE || !call_is_too_large(call))
-		call_await(call, request_submit(call->role, packing->kind, kv_reply, call));
+	{
+		Job *job = request_submit(call->role, packing->kind, kv_reply, call);
+
+		job_confine(job, packing->stripe);
+		call_await(call, job);
+	}
 }
 
 void
