@@ -21,7 +21,14 @@ SELECT count(*) > 100, count(*) FILTER (WHERE NOT fits) FROM (
 SQL
 
 # The longest key that is cached is among these.
-my @KEYS = ((map { "/k/$_" } 1 .. 12), map { '/' . ('l' x $_) } 73 .. 78);
+my @KEYS = ((map { "/k/$_" } 1 .. 12), map { '/' . ('l' x $_) } 67 .. 72);
+
+# Counts the keys for which get, which uses the cache, differs from range, which does not.
+my $MISREAD = sprintf <<'SQL', join ',', @KEYS, map { "/t/$_" } 1 .. 12;
+SELECT count(*) FROM unnest('{%s}'::text[]) AS k, LATERAL (VALUES (NULL), (oldest_revision(revision() - 1))) AS at (r)
+WHERE (SELECT g FROM get(k, r) AS g)
+	IS DISTINCT FROM (SELECT g FROM range(k, r, max_rows => 1) AS g WHERE key = k)
+SQL
 
 sub random_statement
 {
@@ -43,6 +50,7 @@ sub random_statement
 		'TRUNCATE t',
 		'VACUUM FULL plain_keys',
 		'VACUUM stored_plain_keys',
+		'VACUUM FULL history',
 	);
 
 	return rand() < 0.04 ? $rare[ rand @rare ] : $common[ rand @common ];
@@ -53,7 +61,7 @@ sub run_at_random
 {
 	my ($node, $size) = @_;
 	my @databases = (session($node), session_in_new_database($node, 'other'));
-	my @failures;
+	my (@failures, @misread);
 
 	srand 1;
 	$_->query(
@@ -67,8 +75,10 @@ sub run_at_random
 
 		$db->outcome($statement);
 		push @failures, $db->messages if $db->messages =~ /ERROR: +(?!XX000: injected)\S/;
+		push @misread, $statement if $_ % 5 == 0 && $db->query($MISREAD) != 0;
 	}
 	is_deeply(\@failures, [], "$size: no statement fails unasked");
+	is_deeply(\@misread, [], "$size: get agrees with range");
 	is($_->outcome("$BROKEN_LINKS; SELECT * FROM verify()"),
 		't|0', "$size: each event follows from the one before")
 	  for @databases;
@@ -98,6 +108,11 @@ is($first->finish, 'XX000', 'a numbered commit aborts');
 is($db->query(q{SELECT version FROM get('/a')}),
 	2, '... and a writer that comes before it has cleaned up does not count it');
 
+stall_at($db, 'commit-numbered', $first, q{SELECT put('/b', 'in flight')});
+is($db->query(q{SELECT count(*) FROM get('/b')}), 0, 'a reader skips an entry that is in flight');
+$db->query(q{SELECT inject.detach('commit-numbered')});
+$first->finish;
+
 stall_at($db, 'commit-visible', $first, q{SELECT put('/a', 'visible')});
 $next->query(q{SELECT put('/a', 'overtakes')});
 $db->query(q{SELECT inject.detach('commit-visible')});
@@ -123,6 +138,13 @@ $first->query('COMMIT');
 $next->finish;
 is($db->query(q{SELECT value, version FROM get('/k/900')}),
 	'next|4', '... and the row that moved still makes writers take turns');
+
+$db->query("SELECT put('/r/$_', '$_')") for 1 .. 3;
+$db->query(q{SELECT compact(revision())});
+$db->await(q{SELECT count(*) < 20 FROM dump_rows() WHERE relation = 'history'});
+$db->query('VACUUM FULL history');
+is($db->query(q{SELECT string_agg(value, '') FROM generate_series(1, 3) AS i, get('/r/' || i)}),
+	123, 'a reader finds versions that a rewrite has moved');
 
 stop_ok($node);
 

@@ -67,19 +67,22 @@ find_new_generations(void)
 }
 
 /* Get ready to be in flight, where nothing may wait. */
-static void
+static RowWriter *
 prepare_to_write(const Draft *draft, const EventSet *sets, int count, List *generations)
 {
-	history_lock_for_writing(sets, count);
+	RowWriter *writer = history_begin_writing(sets, count);
+
 	if (generations != NIL)
 		generations_lock_for_writing();
 
 	/* Flushed now, a large transaction's WAL does not keep it in flight for long. */
 	if (draft->ticket != 0 && synchronous_commit != SYNCHRONOUS_COMMIT_OFF)
 		XLogFlush(XactLastRecEnd);
+	return writer;
 }
 
-static void
+/* Returns history, open for the revisions that it took. */
+static RowWriter *
 number(Draft *draft, const EventSet *sets, int count, List *generations, Commit *commits)
 {
 	int64 heed_until = NEVER; /* barriers may follow each other, but we wait for one */
@@ -88,14 +91,18 @@ number(Draft *draft, const EventSet *sets, int count, List *generations, Commit 
 	for (;;)
 	{
 		RangeCheck *check = phantoms_check(draft->space);
+		RowWriter *writer = prepare_to_write(draft, sets, count, generations);
+		Numbering numbering =
+			head_number(draft->space, sets, count, check,
+						heed_until == NEVER || clock_now() < heed_until, commits);
 
-		prepare_to_write(draft, sets, count, generations);
-		switch (head_number(draft->space, sets, count, check,
-							heed_until == NEVER || clock_now() < heed_until, commits))
+		if (numbering != NUMBERED)
+			history_end_writing(writer);
+		switch (numbering)
 		{
 			case NUMBERED:
 				barrier_lower();
-				return;
+				return writer;
 			case NUMBERING_NEEDS_EPOCH:
 				space_make_ready(draft->space);
 				break;
@@ -119,16 +126,17 @@ number_and_write(Draft *draft, List *generations)
 	const EventSet *sets = block.count > 1 ? block.sets : &draft->set;
 	int count = Max(block.count, 1);
 	Commit *commits = palloc(count * sizeof(Commit));
+	RowWriter *writer = number(draft, sets, count, generations, commits);
 	ListCell *cell;
 
-	number(draft, sets, count, generations, commits);
 	numbers =
 		(Numbers){commits->previous, commits->revision, commits[count - 1].revision};
 
 	if (sets->events)
-		history_write(sets, count, commits);
+		history_write(writer, sets, count, commits);
 	else
 		commit_write(commits, draft->ticket, sets->count);
+	history_end_writing(writer);
 	foreach(cell, generations)
 	{
 		NewGeneration *generation = lfirst(cell);

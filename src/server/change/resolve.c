@@ -161,9 +161,11 @@ find_in_history(Resolver *resolver, text *key, Version *version)
 static bool
 recall(Resolver *resolver, text *key, CachedVersion *cached, Version *version)
 {
+	ItemPointerData place;
+
 	/* The keys of a bulk load are all new, which the cursor tells more cheaply. */
 	if ((resolver->has_history && history_finds_nothing(&resolver->history)) ||
-		!key_cache_version(resolver->space, key, cached))
+		!key_cache_version(resolver->space, key, cached, &place))
 		return false;
 
 #ifdef USE_ASSERT_CHECKING

@@ -95,7 +95,7 @@ read_stored(text *key, Snapshot snapshot, int64 revision, Version *version)
 	HistoryCursor history;
 
 	history_open(&history, snapshot, revision);
-	if (!history_find(&history, key, version))
+	if (!history_find_recent(&history, key, version))
 		*version = (Version){0};
 	else if (version_is_live(version))
 		version->event.value = (text *) DatumGetPointer(

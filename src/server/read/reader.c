@@ -117,7 +117,7 @@ reader_visit(KeyReader *reader, const KeyRange *range, int64 revision, KeyVisito
 	if (reader->with_own || !range_is_one_key(range))
 		going = merge(reader, range, visit, arg);
 	else
-		going = !history_find(&reader->history, range->low, &version) ||
+		going = !history_find_recent(&reader->history, range->low, &version) ||
 				!version_is_live(&version) || visit_stored(reader, &version, visit, arg);
 
 	MemoryContextSwitchTo(caller);

@@ -220,8 +220,6 @@ head_number(Space *space, const EventSet *sets, int count, RangeCheck *check,
 
 	if (result != NUMBERED)
 		pfree(mine.records.data);
-	for (int i = 0; result == NUMBERED && sets->events && i < count; i++)
-		key_cache_enter(space, commits[i].revision, &sets[i]);
 	return result;
 }
 

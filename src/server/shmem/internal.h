@@ -83,7 +83,10 @@ typedef struct Shared
 	pg_atomic_uint64 log_end; /* bytes before log_end - size may be overwritten */
 
 	char *key_cache;
-	pg_atomic_uint64 paced_until; /* how far the watchers' slots of time are spent */
+
+	/* pace.c */
+	pg_atomic_uint64 batches;
+	pg_atomic_uint64 paced_until;
 
 	void *area;
 	dshash_table_handle deadlines;
@@ -135,7 +138,6 @@ extern void log_restart(Space *space, int64 after);
 /* key_cache.c */
 extern Size key_cache_bytes(void);
 extern void key_cache_initialize(void);
-extern void key_cache_enter(const Space *space, int64 revision, const EventSet *set);
 extern void key_cache_withdraw(const Space *space, int64 revision, const EventSet *set);
 
 /* waiters.c and queues.c; the caller holds the main lock */

@@ -1,15 +1,16 @@
 /*
  * key_cache.c
- *	  A cache of what the next writer of a key needs to know of it.
+ *	  A cache of what the next reader or writer of a key needs to know of it.
  *
  * A put would otherwise descend one index for the key's row and another for its
- * newest version, and most of that time goes to misses of the CPU's cache.
+ * newest version, and a get the latter.  Most of that time goes to misses of the
+ * CPU's cache.
  *
- * The place of the row is a hint, which its user checks.  The version is exact
- * for whoever has locked the key, because every writer of a key has replaced or
- * outdated its entry before it lets go of that lock:
+ * The places of rows are hints, which their users check.  The version is never older
+ * than a commit that can be seen, and so is exact for whoever has locked the key.  For
+ * every writer replaces or outdates the key's entry before it commits:
  *
- * - A small transaction enters its versions when it is numbered.  They count
+ * - A small transaction enters its versions once it has written them.  They count
  *	 once the head has passed them, and an abort takes them out before that.
  * - A large transaction, and a new epoch, outdate all entries of their space.
  */
@@ -24,13 +25,14 @@
 #define WAYS 8
 
 /* This makes an entry two cache lines.  Longer keys are not cached. */
-#define MAX_CACHED_KEY 76
+#define MAX_CACHED_KEY 70
 
 typedef struct Entry
 {
 	CachedVersion version;
 	uint32 space_id;
-	ItemPointerData place;
+	ItemPointerData place;		   /* in plain_keys */
+	ItemPointerData version_place; /* in history */
 	uint16 key_size;
 	char key[MAX_CACHED_KEY];
 } Entry;
@@ -147,9 +149,10 @@ key_cache_set_place(const Space *space, const text *key, ItemPointer place)
 	SpinLockRelease(&bucket->mutex);
 }
 
-/* The newest version of a key that the caller has locked, if it is known. */
+/* The newest version of a key, if it is known, and where its row in history was put. */
 bool
-key_cache_version(Space *space, const text *key, CachedVersion *version)
+key_cache_version(Space *space, const text *key, CachedVersion *version,
+				  ItemPointer place)
 {
 	/* Read first: an entry that this head covers is no longer one of an abort. */
 	int64 head = atomic_revision(&space->head);
@@ -159,6 +162,7 @@ key_cache_version(Space *space, const text *key, CachedVersion *version)
 	if (entry == NULL)
 		return false;
 	*version = entry->version;
+	*place = entry->version_place;
 	SpinLockRelease(&bucket->mutex);
 	return version->revision > atomic_revision(&space->outdated) &&
 		   version->revision <= head;
@@ -184,7 +188,8 @@ key_cache_may_equal(const CachedVersion *version, const text *value)
 
 /* Enter the versions of a revision in flight, whose keys the caller has locked. */
 void
-key_cache_enter(const Space *space, int64 revision, const EventSet *set)
+key_cache_enter(const Space *space, int64 revision, const EventSet *set,
+				const ItemPointerData *places)
 {
 	for (const Event *event = set->events; event < set->events + set->count; event++)
 	{
@@ -204,6 +209,7 @@ key_cache_enter(const Space *space, int64 revision, const EventSet *set)
 		if (entry == NULL)
 			continue;
 		entry->version = version;
+		entry->version_place = places[event - set->events];
 		SpinLockRelease(&bucket->mutex);
 	}
 }

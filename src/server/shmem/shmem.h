@@ -265,7 +265,10 @@ typedef struct CachedVersion
 
 extern bool key_cache_place(const Space *space, const text *key, ItemPointer place);
 extern void key_cache_set_place(const Space *space, const text *key, ItemPointer place);
-extern bool key_cache_version(Space *space, const text *key, CachedVersion *version);
+extern void key_cache_enter(const Space *space, int64 revision, const EventSet *set,
+							const ItemPointerData *places);
+extern bool key_cache_version(Space *space, const text *key, CachedVersion *version,
+							  ItemPointer place);
 extern bool key_cache_may_equal(const CachedVersion *version, const text *value);
 
 /* barrier.c */

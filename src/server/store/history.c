@@ -158,6 +158,25 @@ history_find(HistoryCursor *cursor, text *key, Version *version)
 	return false;
 }
 
+/* As history_find(), but for a key that was written lately it needs no index. */
+bool
+history_find_recent(HistoryCursor *cursor, text *key, Version *version)
+{
+	StoreScan *scan = &cursor->scan;
+	CachedVersion cached;
+	ItemPointerData place;
+
+	if (!key_cache_version(space_attach(store_require()), key, &cached, &place) ||
+		cached.revision > cursor->at_revision || !scan_probe_at(scan, &place) ||
+		scan_int(scan, HISTORY_TICKET) != SMALL_TICKET(cached.revision) ||
+		key_compare(scan_text(scan, HISTORY_KEY), key) != 0)
+		return history_find(cursor, key, version);
+
+	history_read_version(scan, version);
+	version->event.key = key;
+	return true;
+}
+
 /* Have the last few calls of history_find() all missed? */
 bool
 history_finds_nothing(const HistoryCursor *cursor)
@@ -287,18 +306,25 @@ history_expect_writing(void)
  * Take every lock that writing a revision will need.  A wait after numbering
  * would stall the head, where the deadlock detector cannot see it.
  */
-void
-history_lock_for_writing(const EventSet *sets, int count)
+RowWriter *
+history_begin_writing(const EventSet *sets, int count)
 {
+	RowWriter *writer = palloc(sizeof(RowWriter));
 	bool toasts = false;
-	RowWriter writer;
 
 	for (int i = 0; i < count && !toasts; i++)
 		toasts = may_be_toasted(&sets[i]);
-	writer_open(&writer, sets->events ? HISTORY : COMMITS);
+	writer_open(writer, sets->events ? HISTORY : COMMITS);
 	if (toasts)
-		writer_lock_toast(&writer);
-	writer_close(&writer);
+		writer_lock_toast(writer);
+	return writer;
+}
+
+/* The locks stay. */
+void
+history_end_writing(RowWriter *writer)
+{
+	writer_close(writer);
 }
 
 static void
@@ -314,20 +340,15 @@ form_row(Row *row, int64 ticket, const Event *event)
 	row->expression = Int64GetDatum(STAMP(ticket, event->version == 0));
 }
 
-static void
-insert_rows(const Row *rows, int count)
-{
-	RowWriter writer;
-
-	writer_open(&writer, HISTORY);
-	writer_insert(&writer, rows, count);
-	writer_close(&writer);
-}
-
-/* Write small revisions.  The first row of each also holds its commit record. */
+/*
+ * Write small revisions, and enter them in the key cache.  The first row of each also
+ * holds its commit record.
+ */
 void
-history_write(const EventSet *sets, int count, const Commit *commits)
+history_write(RowWriter *writer, const EventSet *sets, int count, const Commit *commits)
 {
+	Space *space = space_attach(store_require());
+	ItemPointerData *places;
 	int64 total = 0;
 	Row *rows;
 	Row *row;
@@ -346,7 +367,10 @@ history_write(const EventSet *sets, int count, const Commit *commits)
 			form_row(row++, SMALL_TICKET(commits[i].revision), &event);
 		}
 	}
-	insert_rows(rows, (int) total);
+
+	places = writer_insert(writer, rows, (int) total);
+	for (int i = 0; i < count; places += sets[i++].count)
+		key_cache_enter(space, commits[i].revision, &sets[i], places);
 }
 
 /* Write some events of a large transaction, which has no revision yet. */
@@ -354,8 +378,11 @@ void
 history_write_large(int64 ticket, const Event *events, int count)
 {
 	Row *rows = palloc0(count * sizeof(Row));
+	RowWriter writer;
 
 	for (int i = 0; i < count; i++)
 		form_row(&rows[i], ticket, &events[i]);
-	insert_rows(rows, count);
+	writer_open(&writer, HISTORY);
+	(void) writer_insert(&writer, rows, count);
+	writer_close(&writer);
 }

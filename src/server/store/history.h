@@ -41,6 +41,8 @@ typedef struct HistoryCursor
 	KeyRange gap; /* holds no key at all, if its low end is set */
 } HistoryCursor;
 
+typedef struct RowWriter RowWriter;
+
 static inline bool
 version_is_live(const Version *version)
 {
@@ -49,6 +51,7 @@ version_is_live(const Version *version)
 
 extern void history_open(HistoryCursor *cursor, Snapshot snapshot, int64 at_revision);
 extern bool history_find(HistoryCursor *cursor, text *key, Version *version);
+extern bool history_find_recent(HistoryCursor *cursor, text *key, Version *version);
 extern bool history_finds_nothing(const HistoryCursor *cursor);
 extern void history_seek(HistoryCursor *cursor, const KeyRange *range);
 extern bool history_next(HistoryCursor *cursor, Version *version);
@@ -56,8 +59,10 @@ extern text *history_value(HistoryCursor *cursor);
 extern text *history_stored_value(HistoryCursor *cursor);
 extern void history_close(HistoryCursor *cursor);
 extern void history_expect_writing(void);
-extern void history_lock_for_writing(const EventSet *sets, int count);
-extern void history_write(const EventSet *sets, int count, const Commit *commits);
+extern RowWriter *history_begin_writing(const EventSet *sets, int count);
+extern void history_write(RowWriter *writer, const EventSet *sets, int count,
+						  const Commit *commits);
+extern void history_end_writing(RowWriter *writer);
 extern void history_write_large(int64 ticket, const Event *events, int count);
 
 /* revisions.c */

@@ -165,15 +165,15 @@ row_set_pointer(Row *row, int column, const void *value)
 	row->set[column] = value != NULL;
 }
 
-typedef struct RowWriter
+struct RowWriter
 {
 	Relation table;
 	TupleDesc descriptor;
 	List *indexes;
-} RowWriter;
+};
 
 extern void writer_open(RowWriter *writer, StoreTable table);
-extern void writer_insert(RowWriter *writer, const Row *rows, int count);
+extern ItemPointerData *writer_insert(RowWriter *writer, const Row *rows, int count);
 extern void writer_lock_toast(RowWriter *writer);
 extern void writer_close(RowWriter *writer);
 extern void row_insert(StoreTable table, const Row *row);

@@ -153,7 +153,7 @@ index_row(RowWriter *writer, const Row *row, ItemPointer tid, bool check)
 }
 
 static void
-index_rows(RowWriter *writer, const Row *rows, TupleTableSlot **slots, int count)
+index_rows(RowWriter *writer, const Row *rows, const ItemPointerData *places, int count)
 {
 	IndexTuple *entries = palloc(count * sizeof(IndexTuple));
 	ListCell *cell;
@@ -170,7 +170,7 @@ index_rows(RowWriter *writer, const Row *rows, TupleTableSlot **slots, int count
 			if (!index_columns(index, &rows[i], values, nulls))
 				continue;
 			entries[formed] = index_form_tuple(RelationGetDescr(index), values, nulls);
-			entries[formed++]->t_tid = slots[i]->tts_tid;
+			entries[formed++]->t_tid = places[i];
 		}
 		runs_insert(index, writer->table, entries, formed);
 	}
@@ -200,11 +200,12 @@ form_slot(RowWriter *writer, const Row *row)
 		MakeSingleTupleTableSlot(writer->descriptor, &TTSOpsHeapTuple), true);
 }
 
-/* The rows become visible to this transaction with its next command. */
-void
+/* Returns where the rows went.  This transaction sees them with its next command. */
+ItemPointerData *
 writer_insert(RowWriter *writer, const Row *rows, int count)
 {
 	CommandId command = GetCurrentCommandId(true);
+	ItemPointerData *places = palloc(count * sizeof(ItemPointerData));
 	TupleTableSlot **slots;
 
 	if (count == 1)
@@ -213,14 +214,18 @@ writer_insert(RowWriter *writer, const Row *rows, int count)
 
 		heap_insert(writer->table, tuple, command, 0, NULL);
 		(void) index_row(writer, rows, &tuple->t_self, false);
-		return;
+		*places = tuple->t_self;
+		return places;
 	}
 
 	slots = palloc(count * sizeof(TupleTableSlot *));
 	for (int i = 0; i < count; i++)
 		slots[i] = form_slot(writer, &rows[i]);
 	table_multi_insert(writer->table, slots, count, command, 0, NULL);
-	index_rows(writer, rows, slots, count);
+	for (int i = 0; i < count; i++)
+		places[i] = slots[i]->tts_tid;
+	index_rows(writer, rows, places, count);
+	return places;
 }
 
 /* Insert one row, which this transaction sees at once. */
@@ -230,7 +235,7 @@ row_insert(StoreTable table, const Row *row)
 	RowWriter writer;
 
 	writer_open(&writer, table);
-	writer_insert(&writer, row, 1);
+	(void) writer_insert(&writer, row, 1);
 	writer_close(&writer);
 	CommandCounterIncrement();
 }

@@ -120,22 +120,12 @@ scan_where_int(StoreScan *scan, int index_column, StrategyNumber strategy, int64
 	scan_where(scan, index_column, strategy, Int64GetDatum(value));
 }
 
-static Datum
-always_true(PG_FUNCTION_ARGS)
-{
-	PG_RETURN_BOOL(true);
-}
-
-/*
- * For a forward scan, in which any columns before this one are fixed.  The
- * descent finds the low end, so no entry after it needs to be compared with it.
- */
+/* Any columns before this one must be fixed. */
 void
 scan_where_in(StoreScan *scan, int index_column, const KeyRange *range)
 {
 	scan_where(scan, index_column, BTGreaterEqualStrategyNumber,
 			   PointerGetDatum(range->low));
-	scan->keys[scan->key_count - 1].sk_func.fn_addr = always_true;
 	if (range->high)
 		scan_where(scan, index_column, BTLessStrategyNumber,
 				   PointerGetDatum(range->high));
@@ -203,6 +193,19 @@ scan_entry_is_visible(StoreScan *scan)
 						  &scan->visibility_map);
 }
 
+static bool
+snapshot_sees_row(StoreScan *scan)
+{
+	Buffer buffer = ((BufferHeapTupleTableSlot *) scan->slot)->buffer;
+	bool visible;
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	visible = HeapTupleSatisfiesVisibility(
+		ExecFetchSlotHeapTuple(scan->slot, false, NULL), scan->snapshot, buffer);
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+	return visible;
+}
+
 /* Fetch the entry's row, if the scan can see it. */
 bool
 scan_fetch(StoreScan *scan)
@@ -212,16 +215,8 @@ scan_fetch(StoreScan *scan)
 
 	while (index_fetch_heap(descriptor, scan->slot))
 	{
-		Buffer buffer = ((BufferHeapTupleTableSlot *) scan->slot)->buffer;
-		bool visible = true;
+		bool visible = !filter || snapshot_sees_row(scan);
 
-		if (filter)
-		{
-			LockBuffer(buffer, BUFFER_LOCK_SHARE);
-			visible = HeapTupleSatisfiesVisibility(
-				ExecFetchSlotHeapTuple(scan->slot, false, NULL), scan->snapshot, buffer);
-			LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
-		}
 		if (visible || !descriptor->xs_heap_continue)
 		{
 			descriptor->xs_heap_continue = false;
@@ -334,14 +329,15 @@ has_block(Relation table, BlockNumber block)
 		   block < RelationGetNumberOfBlocks(table);
 }
 
-/* In a dirty scan, stand on whichever row is at a place, unless it is in doubt. */
+/* Stand on whichever row is at a place, if the scan sees it and it is not in doubt. */
 bool
 scan_probe_at(StoreScan *scan, ItemPointer place)
 {
 	return has_block(scan->table, ItemPointerGetBlockNumber(place)) &&
-		   table_tuple_fetch_row_version(scan->table, place, &scan->special,
+		   table_tuple_fetch_row_version(scan->table, place,
+										 scan->snapshot ? SnapshotAny : &scan->special,
 										 scan->slot) &&
-		   !scan_row_in_doubt(scan);
+		   (scan->snapshot ? snapshot_sees_row(scan) : !scan_row_in_doubt(scan));
 }
 
 /* Lock the current row.  ROW_ABSENT says that it has changed meanwhile. */
