@@ -84,14 +84,21 @@ read_enum(json_t *value, const ProtobufCEnumDescriptor *type, int *number)
 static bool
 normalize_base64(const char *text, uint8_t *digits, size_t *count)
 {
-	*count = 0;
-	for (; *text != '\0' && *text != '='; text++)
-		if (isalnum((uint8_t) *text) || *text == '+' || *text == '/')
-			digits[(*count)++] = *text;
-		else if (*text == '-' || *text == '_')
+	static const char alphabet[] =
+		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+	for (*count = 0;; text++)
+	{
+		size_t standard = strspn(text, alphabet);
+
+		memcpy(digits + *count, text, standard);
+		*count += standard;
+		text += standard;
+		if (*text == '-' || *text == '_')
 			digits[(*count)++] = *text == '-' ? '+' : '/';
 		else if (*text != '\n' && *text != '\r')
-			return false;
+			break;
+	}
 	return text[strspn(text, "=\r\n")] == '\0' && *count % 4 != 1;
 }
 
