@@ -16,7 +16,7 @@ from .figures import Figure
 from .lab import Lab, Settings, progress
 from .processes import Failure, require, run
 from .store import BUILD
-from .suites import OPT_IN, SUITES
+from .suites import HEADLINE, OPT_IN, SUITES
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 ROWS = {name: row for rows in SUITES.values() for name, row in rows.items()} | OPT_IN
@@ -89,9 +89,9 @@ def describe_machine() -> str:
 
 def measure(
     names: list[str], settings: Settings, commit: str | None
-) -> tuple[list[Figure], list[str]]:
-    """Returns the figures, and the rows that failed."""
-    figures, failed = [], []
+) -> tuple[dict[str, list[Figure]], list[str]]:
+    """Returns the figures of each row, and the rows that failed."""
+    figures, failed = {}, []
     began = time.monotonic()
     with ExitStack() as stack:
         lab = Lab(stack, settings)
@@ -112,23 +112,24 @@ def measure(
                 progress(f"  FAILED: {failure}")
                 failed.append(name)
                 continue
-            figures += found
+            figures[name] = found
             for figure in found:
                 progress(f"  {report.line(figure)}")
     progress(f"finished in {time.monotonic() - began:.0f} s")
     return figures, failed
 
 
-def publish(suite: str, origin: str, figures: list[Figure]) -> None:
-    parts = [origin, report.table(figures), report.losses(figures)]
-    if suite == "main" and any(f.beside.startswith("etcd") for f in figures):
+def publish(suite: str, origin: str, rows: dict[str, list[Figure]]) -> None:
+    """The headline figures open the page, and are left out of their suite's table."""
+    page = DOCS / "performance.md"
+    headline = [rows[name].pop(0) for name in HEADLINE if name in rows]
+    if headline:
+        report.replace_section(page, "headline", report.table(headline, brief=True))
         caption = "Times better than the faster etcd: median and range of the rounds"
-        chart = report.Chart(figures, caption).svg()
+        chart = report.Chart(headline, caption).svg()
         (DOCS / "performance.svg").write_text(chart, encoding="utf-8")
-        parts.insert(
-            0, "![How many times better than etcd each row is](performance.svg)"
-        )
-    report.replace_section(DOCS / "performance.md", suite, "\n\n".join(parts))
+    rest = [figure for row in rows.values() for figure in row]
+    report.replace_section(page, suite, f"{origin}\n\n{report.table(rest)}")
     progress("rewrote docs/performance.md")
 
 
@@ -160,7 +161,7 @@ def main() -> None:
     machine = describe_machine()
     progress(machine)
     figures, failed = measure(names, settings, given.baseline)
-    print(report.table(figures))
+    print(report.table([figure for row in figures.values() for figure in row]))
     require(not failed, f"these rows failed: {' '.join(failed)}")
     if given.publish or (not given.rows and settings == default_settings(suite)):
         publish(suite, f"{machine}. `{command_line(given)}`", figures)

@@ -3,6 +3,7 @@
 import math
 import re
 from html import escape
+from itertools import compress
 from pathlib import Path
 from statistics import median
 
@@ -46,23 +47,20 @@ def line(figure: Figure) -> str:
     return f"{figure.title} ({figure.unit}): {details}"
 
 
-def table(figures: list[Figure]) -> str:
+def table(figures: list[Figure], brief: bool = False) -> str:
     """Markdown, aligned so that it also reads well as it is."""
     rows = [HEADINGS, *map(_cells, figures)]
+    shown = [
+        any(cells) and not (brief and heading == "aim")
+        for heading, *cells in zip(*rows)
+    ]
+    rows = [list(compress(row, shown)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows)]
     rows.insert(1, ["-" * width for width in widths])
     return "\n".join(
         f"| {' | '.join(cell.ljust(width) for cell, width in zip(row, widths))} |"
         for row in rows
     )
-
-
-def losses(figures: list[Figure]) -> str:
-    lost = [figure for figure in figures if figure.verdict in ("missed", "behind")]
-    if not lost:
-        return "No row misses its must or is behind etcd."
-    items = [f"- {figure.title} ({figure.unit})" for figure in lost]
-    return "\n".join(["Rows that miss their must or are behind etcd:", "", *items])
 
 
 def replace_section(page: Path, name: str, text: str) -> None:

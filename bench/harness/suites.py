@@ -96,6 +96,9 @@ SUITES: dict[str, dict[str, Row]] = {
     },
 }
 
+# The first figure of each of these opens the performance page.
+HEADLINE = "get put16 batch cas txn load catchup fanout lock upsert".split()
+
 # These take too long to run unless they are named.
 OPT_IN: dict[str, Row] = {
     "keys10m": keys.ten_million_keys,
