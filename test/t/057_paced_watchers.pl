@@ -33,7 +33,7 @@ sub rests_in_crowd
 
 	for (1 .. 5 * $cores)
 	{
-		$db->query(calls(4 * $cores, q{timeout => '1 s'}));
+		$db->query(calls(8, q{timeout => '1 s'}));
 		return 1 if $watcher->outcome(calls(2, $arguments)) eq 'XX000';
 	}
 	return 0;

@@ -15,6 +15,8 @@
 
 #include <unistd.h>
 
+#include "access/xlog.h"
+
 #include "shmem/internal.h"
 
 /* So much of the budget can be saved up, which lets a burst pass. */
@@ -24,8 +26,8 @@
 #define SHORTEST_REST MILLISECONDS(1)
 #define LONGEST_REST MILLISECONDS(50)
 
-/* So many watchers for each core are no crowd yet. */
-#define FEW_WATCHERS 4
+/* Between two batches of a session in a crowd, others get at least so many. */
+#define CROWD_BATCHES 8
 
 static int64 rests_until = 0;
 
@@ -47,7 +49,7 @@ is_in_crowd(void)
 	uint64 before = last;
 
 	last = pg_atomic_add_fetch_u64(&shared->batches, 1);
-	return (int64) (last - before) > FEW_WATCHERS * core_count();
+	return (int64) (last - before) > CROWD_BATCHES;
 }
 
 /* Tell that this session has delivered all the events that there were. */
@@ -58,7 +60,8 @@ pace_spend(void)
 	int64 now = clock_now();
 	int64 slot;
 
-	if (batches_per_core == 0 || !is_in_crowd())
+	/* A standby has no writers, and a rest there would keep a snapshot from replay. */
+	if (batches_per_core == 0 || RecoveryInProgress() || !is_in_crowd())
 		return;
 	slot = SECONDS(1) / batches_per_core / core_count();
 
