@@ -10,8 +10,6 @@
 #include "error.h"
 #include "request.h"
 
-#define INSUFFICIENT_RESOURCES "53"
-
 typedef struct Batch
 {
 	etcdwatch_client *client;
@@ -116,16 +114,12 @@ read_answer(const Batch *batch, Unpacker *answers, size_t index)
 	return ETCDWATCH_OK;
 }
 
-/*
- * The server holds the reply in memory or a temporary file, after the commit and beyond
- * the extension's reach.  If it has no room there, the reply is lost like a connection.
- */
-static etcdwatch_status
-doubt_if_out_of_room(etcdwatch_error *error)
+/* A reply above work_mem also needs room for a temporary file, after the commit. */
+static bool
+is_in_doubt(const etcdwatch_error *error)
 {
-	if (strncmp(error->sqlstate, INSUFFICIENT_RESOURCES, 2) == 0)
-		error->status = ETCDWATCH_UNAVAILABLE;
-	return error->status;
+	return ew_may_follow_commit(error->sqlstate) ||
+		   strncmp(error->sqlstate, "53", 2) == 0;
 }
 
 static etcdwatch_status
@@ -145,8 +139,10 @@ exchange(const Batch *batch, size_t first, size_t end)
 	ew_statement_batch(&statement, &requests);
 	status = ew_client_fetch(client, &statement, &client->blocks->reply);
 	ew_pack_free(&requests);
+	if (status != ETCDWATCH_OK && is_in_doubt(&client->error))
+		return client->error.status = ETCDWATCH_UNAVAILABLE;
 	if (status != ETCDWATCH_OK)
-		return doubt_if_out_of_room(&client->error);
+		return status;
 
 	answers = ew_read_answers(client->blocks->reply);
 	for (size_t i = first; status == ETCDWATCH_OK && i < end; i++)

@@ -333,3 +333,11 @@ ew_unpack_skip_items(Unpacker *unpacker, const PackedResponse *response)
 		pending--;
 	}
 }
+
+bool
+ew_may_follow_commit(const char *sqlstate)
+{
+	return strcmp(sqlstate, "40003") == 0 || strcmp(sqlstate, "53200") == 0 ||
+		   strncmp(sqlstate, "08", 2) == 0 || strncmp(sqlstate, "57", 2) == 0 ||
+		   strncmp(sqlstate, "58", 2) == 0 || strncmp(sqlstate, "XX", 2) == 0;
+}

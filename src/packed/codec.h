@@ -140,4 +140,11 @@ extern bool ew_unpack_entry(Unpacker *unpacker, PackedEntry *entry);
 /* Passes all that follows a response which has just been read, at any depth. */
 extern bool ew_unpack_skip_items(Unpacker *unpacker, const PackedResponse *response);
 
+/*
+ * May a batch have committed, although its CALL failed with this code?  The server words
+ * what follows its commit as 40003, but only until the procedure returns.  A lack of
+ * memory, a cancel or an internal error can still hit the result on its way out.
+ */
+extern bool ew_may_follow_commit(const char *sqlstate);
+
 #endif

@@ -152,25 +152,12 @@ answer_packed(Job *job, Unpacker *answers)
 	return true;
 }
 
-/*
- * The server words what follows its commit as 40003, but only until the procedure
- * returns. A lack of memory, a cancel or an internal error can still hit the result on
- * its way out.
- */
-static bool
-may_follow_commit(const char *sqlstate)
-{
-	return strcmp(sqlstate, "40003") == 0 || strcmp(sqlstate, "53200") == 0 ||
-		   strncmp(sqlstate, "08", 2) == 0 || strncmp(sqlstate, "57", 2) == 0 ||
-		   strncmp(sqlstate, "58", 2) == 0 || strncmp(sqlstate, "XX", 2) == 0;
-}
-
 static void
 answer_error(JobQueue *jobs, const PGresult *result, JobQueue *again)
 {
 	Job *job = TAILQ_FIRST(jobs);
 	const char *sqlstate = result_sqlstate(result);
-	bool is_in_doubt = !job->statement->is_repeatable && may_follow_commit(sqlstate);
+	bool is_in_doubt = !job->statement->is_repeatable && ew_may_follow_commit(sqlstate);
 	bool can_split = TAILQ_NEXT(job, link) != NULL && !is_in_doubt;
 	Outcome outcome;
 
