@@ -9,6 +9,8 @@
 
 #include "etcdwatch.h"
 
+#define ASCII_BLOCK 128
+
 /* How many of these bytes, from the first, are text in the database's encoding. */
 static int
 text_length_of(const char *bytes, int size)
@@ -17,26 +19,28 @@ text_length_of(const char *bytes, int size)
 }
 
 /*
- * Is each byte from 1 to 127, and so text in every encoding?  Subtracting one sets
- * the high bit of a zero byte.  Any "no" for a short string only costs time.
+ * Is each byte from 1 to 127, and so text in every encoding?  Compilers turn this loop,
+ * which has a fixed length and no exit, into SIMD.
  */
 static inline bool
-is_plain_ascii(const char *bytes, int size)
+is_plain_block(const char *bytes)
 {
-	const uint64 ones = UINT64CONST(0x0101010101010101);
-	uint64 seen;
-	uint64 word;
+	uint8 seen = 0;
 
-	if (size < (int) sizeof(word))
-		return false;
-	memcpy(&word, bytes + size - sizeof(word), sizeof(word));
-	seen = word | (word - ones);
-	for (int i = 0; i < size - (int) sizeof(word); i += sizeof(word))
-	{
-		memcpy(&word, bytes + i, sizeof(word));
-		seen |= word | (word - ones);
-	}
-	return (seen & (ones << 7)) == 0;
+	for (int i = 0; i < ASCII_BLOCK; i++)
+		seen |= (uint8) bytes[i] | (uint8) (bytes[i] - 1);
+	return !IS_HIGHBIT_SET(seen);
+}
+
+/* How many of these bytes, from the first, are in such blocks. */
+static int
+plain_length_of(const char *bytes, int size)
+{
+	int plain = 0;
+
+	while (size - plain >= ASCII_BLOCK && is_plain_block(bytes + plain))
+		plain += ASCII_BLOCK;
+	return plain;
 }
 
 /* Are they valid in the database's encoding, and without a zero byte? */
@@ -45,8 +49,9 @@ bytes_are_text(const text *bytes)
 {
 	const char *data = VARDATA_ANY(bytes);
 	int size = text_size(bytes);
+	int plain = plain_length_of(data, size);
 
-	return is_plain_ascii(data, size) || text_length_of(data, size) == size;
+	return plain == size || plain + text_length_of(data + plain, size - plain) == size;
 }
 
 /* A key or a bound for a message, with \xNN for each byte that is not text. */

@@ -48,6 +48,26 @@ SELECT raises($$SELECT put_bytes('/own', '\x00'), (SELECT value FROM get('/own' 
               '22021', 'own changes are checked too');
 SELECT is(key, '/t/value', 'keys_only does not mind the value') FROM range('/t/v', keys_only => true);
 SELECT put('/t/value', 'text');
+
+CREATE FUNCTION is_text(value bytea) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM put_bytes('/probe', value);
+    PERFORM FROM get('/probe');
+    RAISE 'undo';
+EXCEPTION WHEN raise_exception THEN RETURN true;
+          WHEN character_not_in_repertoire THEN RETURN false;
+END $$;
+SELECT is(count(*) FILTER (WHERE is_text(overlay(repeat('a', 300)::bytea PLACING bytes FROM place))), expected::bigint,
+          format('%s at each place of a long value', bytes))
+FROM (VALUES ('\x00'::bytea, 0), ('\x80', 0), ('\x7f', 300), ('\xc3a9', 300)) AS cases (bytes, expected),
+     generate_series(1, 300) AS place
+GROUP BY bytes, expected;
+
+SELECT string_agg(md5(i::text), '') AS large FROM generate_series(1, 3000) AS i \gset
+SELECT put('/large/text', :'large'), put_bytes('/large/zero', :'large'::bytea || '\x00');
+SELECT ok(value = :'large', 'a value that is stored out of line comes whole') FROM get('/large/text');
+SELECT raises($$SELECT * FROM get('/large/zero')$$, '22021', '... and is checked to its end');
+SELECT delete_prefix('/large/');
 SELECT raises(format($$SELECT * FROM watch('/t/v', %s, with_prev => true)$$, :r2), '22021');
 SELECT put_bytes('/large', repeat('x', 100000)::bytea || '\xfe'::bytea);
 SELECT raises($$SELECT * FROM get('/large')$$, '22021', 'a compressed value is checked');

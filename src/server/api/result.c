@@ -59,20 +59,23 @@ void
 result_add_stored(ResultSet *result, Form form, text *bytes, const text *key,
 				  int64 revision)
 {
-	if (bytes && form == AS_TEXT)
-	{
-		bytes = pg_detoast_datum_packed(bytes);
-		if (!bytes_are_text(bytes))
-			ereport(
-				ERROR,
-				(errcode(ERRCODE_CHARACTER_NOT_IN_REPERTOIRE),
-				 revision != 0
-					 ? errmsg("key \"%s\" at revision %lld holds bytes that are not text",
-							  key_shown(key), (long long) revision)
-					 : errmsg("key \"%s\" holds bytes that are not text", key_shown(key)),
-				 errhint(
-					 "Call the form of this function whose name ends in \"_bytes\".")));
-	}
+	text *whole = bytes && form == AS_TEXT ? pg_detoast_datum_packed(bytes) : NULL;
+
+	if (whole && !bytes_are_text(whole))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_CHARACTER_NOT_IN_REPERTOIRE),
+			 revision != 0
+				 ? errmsg("key \"%s\" at revision %lld holds bytes that are not text",
+						  key_shown(key), (long long) revision)
+				 : errmsg("key \"%s\" holds bytes that are not text", key_shown(key)),
+			 errhint("Call the form of this function whose name ends in \"_bytes\".")));
+
+	/* To read a large value again costs less than to hold a page of them. */
+	if (whole && VARATT_IS_EXTERNAL(bytes))
+		pfree(whole);
+	else if (whole)
+		bytes = whole;
 	result_add_text(result, bytes);
 }
 
