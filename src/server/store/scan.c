@@ -120,12 +120,22 @@ scan_where_int(StoreScan *scan, int index_column, StrategyNumber strategy, int64
 	scan_where(scan, index_column, strategy, Int64GetDatum(value));
 }
 
-/* Any columns before this one must be fixed. */
+static Datum
+always_true(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(true);
+}
+
+/*
+ * For a forward scan, in which any columns before this one are fixed.  The
+ * descent finds the low end, so no entry after it needs to be compared with it.
+ */
 void
 scan_where_in(StoreScan *scan, int index_column, const KeyRange *range)
 {
 	scan_where(scan, index_column, BTGreaterEqualStrategyNumber,
 			   PointerGetDatum(range->low));
+	scan->keys[scan->key_count - 1].sk_func.fn_addr = always_true;
 	if (range->high)
 		scan_where(scan, index_column, BTLessStrategyNumber,
 				   PointerGetDatum(range->high));
