@@ -26,28 +26,33 @@ sub calls
 			watch('', $cursor + 0 * i, $arguments) WHERE type = 'put'";
 }
 
-# Whether the watcher ever rests, if another session's batches come between its own.
-sub rests_in_crowd
+# Whether the watcher ever rests, if this runs between its batches.
+sub rests
 {
-	my ($arguments) = @_;
+	my ($between, $arguments) = @_;
 
 	for (1 .. 5 * $cores)
 	{
-		$db->query(calls(8, q{timeout => '1 s'}));
+		$db->query($between);
 		return 1 if $watcher->outcome(calls(2, $arguments)) eq 'XX000';
 	}
 	return 0;
 }
 
-is($watcher->outcome(calls(1000, q{timeout => '1 s'})), 3000, 'a lone watcher never rests');
-ok(!rests_in_crowd(q{timeout => '0'}), 'nor do calls without a timeout, in a crowd');
-ok(!rests_in_crowd(q{timeout => '1 s', max_events => 2}), '... nor those that lag');
-ok(rests_in_crowd(q{timeout => '1 s'}), 'a watcher that keeps up rests there');
+my $POLL = q{timeout => '1 s'};
+my $WRITE = q{SELECT put('/4', '');};
+my $CROWD = calls(8, $POLL);
+
+ok(!rests($WRITE, $POLL), 'a lone watcher never rests');
+ok(!rests($CROWD, $POLL), 'nor does a crowd, while nobody writes');
+ok(!rests($WRITE . $CROWD, q{timeout => '0'}), '... nor calls without a timeout');
+ok(!rests($WRITE . $CROWD, "$POLL, max_events => 2"), '... nor those that lag');
+ok(rests($WRITE . $CROWD, $POLL), 'a watcher that keeps up with a writer rests in a crowd');
 is($db->query('SELECT watchers FROM status'), 0, 'an error meanwhile ends its call');
 
 $db->query('ALTER SYSTEM SET etcdwatch.batches_per_core = 0; SELECT pg_reload_conf()');
 $watcher->await(q{SELECT current_setting('etcdwatch.batches_per_core') = '0'});
-ok(!rests_in_crowd(q{timeout => '1 s'}), 'zero turns that off');
+ok(!rests($WRITE . $CROWD, $POLL), 'zero turns that off');
 
 stop_ok($node);
 done_testing();

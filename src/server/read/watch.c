@@ -97,7 +97,7 @@ watch_run(EventReader *reader, const text *prefix, int64 timeout)
 	PG_END_ENSURE_ERROR_CLEANUP(waiter_end, 0);
 	waiter_end(0, 0);
 	if (timeout > 0 && reader->delivered > 0 && !more)
-		pace_spend();
+		pace_spend(reader->after);
 
 	pg_atomic_fetch_add_u64(&space->events_scanned, reader->scanned);
 	pg_atomic_fetch_add_u64(&space->events_delivered, reader->delivered);

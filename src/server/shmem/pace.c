@@ -52,16 +52,19 @@ is_in_crowd(void)
 	return (int64) (last - before) > CROWD_BATCHES;
 }
 
-/* Tell that this session has delivered all the events that there were. */
+/* Tell that this session has delivered all the events that there were, up to a head. */
 void
-pace_spend(void)
+pace_spend(int64 head)
 {
+	static int64 last_head = 0;
+	bool has_moved = head != last_head;
 	uint64 spent_until = pg_atomic_read_u64(&shared->paced_until);
 	int64 now = clock_now();
 	int64 slot;
 
-	/* A standby has no writers, and a rest there would keep a snapshot from replay. */
-	if (batches_per_core == 0 || RecoveryInProgress() || !is_in_crowd())
+	/* Only writers gain.  On a standby a rest would also keep a snapshot from replay. */
+	last_head = head;
+	if (batches_per_core == 0 || RecoveryInProgress() || !is_in_crowd() || !has_moved)
 		return;
 	slot = SECONDS(1) / batches_per_core / core_count();
 

@@ -297,7 +297,7 @@ extern int64 clock_after(int64 duration);
 extern void sleep_until(int64 deadline, WaitReason reason);
 
 /* pace.c */
-extern void pace_spend(void);
+extern void pace_spend(int64 head);
 extern void pace_rest(int64 deadline);
 
 /* waiters.c */
