@@ -76,6 +76,8 @@ result_add_stored(ResultSet *result, Form form, text *bytes, const text *key,
 		pfree(whole);
 	else if (whole)
 		bytes = whole;
+	if (bytes && VARATT_IS_EXTERNAL(bytes))
+		replay_keep_snapshot();
 	result_add_text(result, bytes);
 }
 

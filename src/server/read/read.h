@@ -29,6 +29,9 @@ extern int64 read_oldest_revision(const ReadPoint *point, int64 revision);
 extern ReadRights read_rights(const KeySet *keys, int64 since);
 extern int64 read_current_revision(void);
 
+/* replay.c */
+extern void replay_keep_snapshot(void);
+
 /*
  * reader.c
  *

@@ -26,11 +26,21 @@
 /* How far replay had come when the last read began. */
 static XLogRecPtr replayed = InvalidXLogRecPtr;
 
+/* The start of the last transaction that gave the executor a TOAST pointer. */
+static TimestampTz lent_toast_in = 0;
+
 /* Call this before taking the snapshot of a read. */
 void
 replay_note_position(void)
 {
 	replayed = GetXLogReplayRecPtr(NULL);
+}
+
+/* Call this for a result that points into TOAST, where only the snapshot keeps it. */
+void
+replay_keep_snapshot(void)
+{
+	lent_toast_in = GetCurrentTransactionStartTimestamp();
 }
 
 /*
@@ -47,7 +57,8 @@ query_without_tables(void)
 	if (query == NULL || query->estate == NULL || IsolationUsesXactSnapshot() ||
 		CurrentResourceOwner != ActivePortal->resowner || !ActiveSnapshotSet() ||
 		query->snapshot != GetActiveSnapshot() || query->snapshot->active_count != 1 ||
-		query->snapshot->regd_count != 2)
+		query->snapshot->regd_count != 2 ||
+		lent_toast_in == GetCurrentTransactionStartTimestamp())
 		return NULL;
 
 	foreach(cell, query->plannedstmt->rtable)
