@@ -144,6 +144,9 @@ CALL batch('[{"get": "/big/", "prefix": true, "sort_by": "value", "keys_only": t
              {"get": "/big/", "prefix": true, "sort_by": "value", "keys_only": true, "descending": true, "max_rows": 1}]') \gset
 SELECT is(concat_ws(' ', :'results'::jsonb #>> '{0,error,code}', pairs(:'results'::jsonb #> '{1,entries}')),
           '54000 /big/18', 'a sort that would hold too much is refused, but not one with a small limit');
+CALL batch('[{"get": "/big/", "prefix": true, "sort_by": "value", "keys_only": true, "max_rows": 8}]') \gset
+SELECT is(concat_ws(' ', jsonb_array_length(:'results'::jsonb #> '{0,entries}'), :'results'::jsonb #>> '{0,more}'),
+          '8 true', '... nor one whose rows just fit');
 SELECT delete_prefix('/big/') \gset
 
 -- Bytes, leases, size and rights

@@ -23,6 +23,7 @@ typedef struct Get
 	int64 count;
 	int64 capacity;
 	int64 bytes;
+	bool has_dropped;
 } Get;
 
 typedef struct Candidate
@@ -74,13 +75,13 @@ candidate_size(const Candidate *candidate)
 	return (int64) sizeof(Candidate) + text_size(event->key) + text_size(event->value);
 }
 
-/* One beyond the limit stays, to tell that there is more. */
 static void
 keep_best(Get *get)
 {
 	qsort_interruptible(get->candidates, get->count, sizeof(Candidate),
 						compare_candidates, get);
-	for (; get->count - 1 > get->page.max_rows; get->count--)
+	get->has_dropped |= get->count > get->page.max_rows;
+	for (; get->count > get->page.max_rows; get->count--)
 	{
 		Event *dropped = &get->candidates[get->count - 1].version.event;
 
@@ -183,6 +184,7 @@ read_rows(Get *get, KeyReader *reader, const Stretch *stretches, int count)
 		(void) reader_visit(reader, &key, get->candidates[i].read_at, page_add,
 							&get->page);
 	}
+	get->page.more |= get->has_dropped;
 	MemoryContextDelete(get->context);
 }
 
