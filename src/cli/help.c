@@ -20,7 +20,7 @@ static const struct
 	{EXIT_ERROR, "refused by the server, bad input, or any other failure"},
 	{EXIT_USAGE, "wrong command line"},
 	{EXIT_UNAVAILABLE,
-	 "no connection to the server, or no answer within --command-timeout"},
+	 "no connection, no answer within --command-timeout, or a write in doubt"},
 	{EXIT_COMPACTED, "revision compacted or lost (WL001)"},
 	{EXIT_FUTURE_REVISION, "revision in the future (WL002)"},
 	{EXIT_LEASE_LOST, "lease not found, expired or not renewed in time (WL003)"},

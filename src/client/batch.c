@@ -139,7 +139,8 @@ exchange(const Batch *batch, size_t first, size_t end)
 	ew_statement_batch(&statement, &requests);
 	status = ew_client_fetch(client, &statement, &client->blocks->reply);
 	ew_pack_free(&requests);
-	if (status != ETCDWATCH_OK && is_in_doubt(&client->error))
+	if (status != ETCDWATCH_OK && is_in_doubt(&client->error) &&
+		ew_request_may_write(batch->ops + first, end - first))
 		return client->error.status = ETCDWATCH_UNAVAILABLE;
 	if (status != ETCDWATCH_OK)
 		return status;

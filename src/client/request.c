@@ -65,6 +65,20 @@ ew_request_fault(const etcdwatch_op *op)
 	return fault_at_depth(op, 0);
 }
 
+bool
+ew_request_may_write(const etcdwatch_op *ops, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+	{
+		if (ops[i].kind == ETCDWATCH_OP_TXN
+				? ew_request_may_write(ops[i].on_success, ops[i].success_count) ||
+					  ew_request_may_write(ops[i].on_failure, ops[i].failure_count)
+				: ops[i].kind != ETCDWATCH_OP_GET)
+			return true;
+	}
+	return false;
+}
+
 /* The result may point into *room, which the caller frees. */
 static PackedSpan
 packed_span(Packer *packer, const etcdwatch_span *span, char **room)

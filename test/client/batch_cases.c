@@ -141,6 +141,21 @@ TEST(batch, tells_which_requests_a_lost_connection_left_unanswered)
 	etcdwatch_client_free(client);
 }
 
+TEST(batch, is_in_doubt_after_a_cancel)
+{
+	etcdwatch_client *client = etcdwatch_client_new(&options);
+	const etcdwatch_result *results;
+
+	CHECK_EQUAL(
+		meet_open_transaction(client,
+							  "SELECT pg_cancel_backend(pid) FROM pg_stat_activity"
+							  " WHERE wait_event_type = 'Lock'",
+							  &results),
+		ETCDWATCH_UNAVAILABLE);
+	CHECK_TEXT(results[0].error->sqlstate, "57014");
+	etcdwatch_client_free(client);
+}
+
 TEST(batch, sends_nothing_if_a_request_is_malformed)
 {
 	etcdwatch_client *client = etcdwatch_client_new(&options);
@@ -166,7 +181,10 @@ TEST(batch, sends_nothing_if_a_request_is_malformed)
 
 TEST(batch, does_not_call_a_write_refused_whose_reply_found_no_room)
 {
-	etcdwatch_op ops[] = {put("/t/a", "written"), {.span = etcdwatch_key("/t/large")}};
+	etcdwatch_op write = put("/t/a", "written");
+	etcdwatch_op ops[] = {
+		{.kind = ETCDWATCH_OP_TXN, .on_success = &write, .success_count = 1},
+		{.span = etcdwatch_key("/t/large")}};
 	etcdwatch_client *client;
 
 	sql("SELECT put('/t/large', repeat('v', 200000))");
@@ -174,5 +192,6 @@ TEST(batch, does_not_call_a_write_refused_whose_reply_found_no_room)
 	client = etcdwatch_client_new(&options);
 	CHECK_EQUAL(etcdwatch_batch(client, ops, 2, NULL), ETCDWATCH_UNAVAILABLE);
 	CHECK_TEXT(sql("SELECT value FROM get('/t/a')"), "written");
+	CHECK_EQUAL(etcdwatch_batch(client, &ops[1], 1, NULL), ETCDWATCH_REFUSED);
 	etcdwatch_client_free(client);
 }

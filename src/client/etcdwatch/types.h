@@ -18,7 +18,7 @@ typedef enum etcdwatch_status
 {
 	ETCDWATCH_OK = 0,
 	ETCDWATCH_STOPPED,		   /* by _stop or _cancel */
-	ETCDWATCH_UNAVAILABLE,	   /* no connection, or no answer on it */
+	ETCDWATCH_UNAVAILABLE,	   /* no connection, no answer, or a write in doubt */
 	ETCDWATCH_COMPACTED,	   /* WL001 */
 	ETCDWATCH_FUTURE_REVISION, /* WL002 */
 	ETCDWATCH_LEASE_LOST,	   /* WL003, or not renewed in time */
