@@ -7,7 +7,7 @@ use warnings;
 use Exporter qw(import);
 use PostgreSQL::Test::Cluster;
 
-our @EXPORT = qw(start_node);
+our @EXPORT = qw(start_node start_standby);
 
 # Returns a running PostgreSQL::Test::Cluster that has etcdwatch and the test
 # module preloaded, and both extensions in the database postgres.
@@ -36,6 +36,18 @@ sub start_node
 	$node->safe_psql('postgres',
 		"CREATE EXTENSION etcdwatch $version; CREATE EXTENSION etcdwatch_inject");
 	return $node;
+}
+
+# Returns a running streaming standby of a node that allows it.
+sub start_standby
+{
+	my ($primary) = @_;
+	my $standby = PostgreSQL::Test::Cluster->new('standby');
+
+	$primary->backup('base');
+	$standby->init_from_backup($primary, 'base', has_streaming => 1);
+	$standby->start;
+	return $standby;
 }
 
 1;

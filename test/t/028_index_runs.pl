@@ -6,17 +6,13 @@ use warnings FATAL => 'all';
 use EtcdwatchTest;
 use EtcdwatchTest::Faults qw(stop_ok);
 use EtcdwatchTest::Session qw(session);
-use PostgreSQL::Test::Cluster;
 use Test::More;
 
 my $primary = start_node('primary', init => { allows_streaming => 1 });
 my ($db, $other) = map { session($primary) } 1 .. 2;
 
 $db->query('CREATE EXTENSION amcheck; CREATE EXTENSION pg_walinspect');
-$primary->backup('base');
-my $standby = PostgreSQL::Test::Cluster->new('standby');
-$standby->init_from_backup($primary, 'base', has_streaming => 1);
-$standby->start;
+my $standby = start_standby($primary);
 
 sub puts
 {

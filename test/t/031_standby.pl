@@ -8,7 +8,6 @@ use EtcdwatchTest::Faults qw(stall_at stop_ok);
 use EtcdwatchTest::Follower qw(changes_since follower keys_of);
 use EtcdwatchTest::Load qw(start_load);
 use EtcdwatchTest::Session qw(session session_in_new_database wait_until);
-use PostgreSQL::Test::Cluster;
 use Test::More;
 
 my $primary = start_node(
@@ -23,10 +22,7 @@ $db->query(
 	  SELECT track('members', '/members/', lease_column => 'lease');
 	  SELECT put('/a', '1')}
 );
-$primary->backup('base');
-my $standby = PostgreSQL::Test::Cluster->new('standby');
-$standby->init_from_backup($primary, 'base', has_streaming => 1);
-$standby->start;
+my $standby = start_standby($primary);
 my ($reader, $watcher) = map { session($standby) } 1 .. 2;
 
 sub await_replay

@@ -15,7 +15,6 @@ use EtcdwatchTest::Load qw(start_load);
 use EtcdwatchTest::Sample qw(create_sample sample_ok);
 use EtcdwatchTest::Session qw(session session_in_new_database);
 use File::Basename qw(basename);
-use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
@@ -59,10 +58,7 @@ $busy->query(
 	  SELECT track('items', '/items/'), lease_grant('1 hour', 7);
 	  SELECT put('/large', string_agg(md5(i::text), '')) FROM generate_series(1, 5000) i}
 );
-$node->backup('base');
-my $standby = PostgreSQL::Test::Cluster->new('standby');
-$standby->init_from_backup($node, 'base', has_streaming => 1);
-$standby->start;
+my $standby = start_standby($node);
 
 # Under load, with long polls on both servers
 
@@ -155,7 +151,8 @@ is(
 	'... and its rows hang on their lease'
 );
 
-$copy = new_database('released');
+# That dump grows older, and its history must not be compacted before it is read.
+$copy = new_database('released', 'ALTER DATABASE released SET etcdwatch.retention = 0');
 $node->command_ok([ @PSQL, '--file=test/fixtures/1.0/dump.sql', 'released' ],
 	'so does one that release 1.0 made');
 is(

@@ -5,7 +5,6 @@ use warnings FATAL => 'all';
 use EtcdwatchTest;
 use EtcdwatchTest::Faults qw(stop_ok);
 use EtcdwatchTest::Session qw(session);
-use PostgreSQL::Test::Cluster;
 use Test::More;
 
 my $primary = start_node(
@@ -17,15 +16,13 @@ my $db = session($primary);
 
 $db->query(
 	q{CREATE TABLE busy AS SELECT 0 AS n; SELECT put('/a', '');
+	  SELECT put('/large', string_agg(md5(i::text), '')) FROM generate_series(1, 5000) i;
 	  CREATE FUNCTION counted() RETURNS bigint STABLE LANGUAGE plpgsql
 	      AS 'BEGIN RETURN (SELECT count(*) FROM busy); END';
 	  CREATE FUNCTION poll() RETURNS bigint STABLE LANGUAGE plpgsql
 	      AS $$BEGIN RETURN (SELECT count(*) FROM watch('/a', revision(), '1 hour')); END$$}
 );
-$primary->backup('base');
-my $standby = PostgreSQL::Test::Cluster->new('standby');
-$standby->init_from_backup($primary, 'base', has_streaming => 1);
-$standby->start;
+my $standby = start_standby($primary);
 my ($reader, $watcher) = map { session($standby) } 1 .. 2;
 
 my $POLL = q{watch('/a', revision(), '1 hour')};
@@ -54,6 +51,8 @@ is($watcher->outcome('ROLLBACK TO s; SELECT counted(); COMMIT'), 1, '... without
 
 my %needs_snapshot = (
 	'a join' => "SELECT count(*) FROM $POLL, busy",
+	'a value that is still in TOAST' => q{SELECT count(g.value)
+		FROM get('/large') AS g, watch('/a', revision() + 0 * g.version, '1 hour')},
 	'a stable function' => 'SELECT poll()',
 	'REPEATABLE READ' => "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM $POLL; END",
 	'an open cursor' => "BEGIN; DECLARE c CURSOR FOR TABLE busy; SELECT count(*) FROM $POLL; END",

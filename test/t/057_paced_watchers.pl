@@ -8,7 +8,9 @@ use EtcdwatchTest::Session qw(session);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = start_node('main', conf => 'etcdwatch.batches_per_core = 1');
+my $node =
+  start_node('main', conf => 'etcdwatch.batches_per_core = 1', init => { allows_streaming => 1 });
+my $standby = start_standby($node);
 my ($db, $watcher) = map { session($node) } 1 .. 2;
 my $cursor = $db->query('SELECT revision()');
 
@@ -49,6 +51,20 @@ ok(!rests($WRITE . $CROWD, q{timeout => '0'}), '... nor calls without a timeout'
 ok(!rests($WRITE . $CROWD, "$POLL, max_events => 2"), '... nor those that lag');
 ok(rests($WRITE . $CROWD, $POLL), 'a watcher that keeps up with a writer rests in a crowd');
 is($db->query('SELECT watchers FROM status'), 0, 'an error meanwhile ends its call');
+
+my ($crowd, $remote) = map { session($standby) } 1 .. 2;
+my %outcomes;
+
+$crowd->query(q{SELECT inject.attach('watch-rest', 'error', } . $remote->pid . ')');
+for (1 .. 5 * $cores)
+{
+	$db->query(q{SELECT put('/4', random()::text)});
+	$node->wait_for_catchup($standby);
+	$crowd->query($CROWD);
+	$outcomes{ $remote->outcome(calls(2, $POLL)) } = 1;
+}
+ok(!$outcomes{XX000}, 'on a standby nobody rests');
+stop_ok($standby);
 
 $db->query('ALTER SYSTEM SET etcdwatch.batches_per_core = 0; SELECT pg_reload_conf()');
 $watcher->await(q{SELECT current_setting('etcdwatch.batches_per_core') = '0'});

@@ -6,17 +6,13 @@ use warnings FATAL => 'all';
 use EtcdwatchTest;
 use EtcdwatchTest::Faults qw(stall_at stop_ok);
 use EtcdwatchTest::Session qw(session);
-use PostgreSQL::Test::Cluster;
 use Test::More;
 
 my $primary = start_node('primary', init => { allows_streaming => 1 });
 my ($db, $writer, $watcher) = map { session($primary) } 1 .. 3;
 
 $db->query(q{SELECT put('/w', '0')});
-$primary->backup('base');
-my $standby = PostgreSQL::Test::Cluster->new('standby');
-$standby->init_from_backup($primary, 'base', has_streaming => 1);
-$standby->start;
+my $standby = start_standby($primary);
 my $replica = session($standby);
 
 sub puts

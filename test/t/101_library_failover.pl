@@ -4,15 +4,11 @@ use warnings;
 
 use lib 'test/client';
 use ClientTest;
-use PostgreSQL::Test::Cluster;
+use EtcdwatchTest;
 use Test::More;
 
 my $primary = serve(init => { allows_streaming => 1 });
-my $standby = PostgreSQL::Test::Cluster->new('standby');
-
-$primary->backup('base');
-$standby->init_from_backup($primary, 'base', has_streaming => 1);
-$standby->start;
+my $standby = start_standby($primary);
 
 sub conninfo
 {

@@ -6,15 +6,10 @@ use lib 'test/gateway';
 use EtcdwatchTest;
 use EtcdwatchTest::Gateway;
 use GatewayCases;
-use PostgreSQL::Test::Cluster;
 use Test::More;
 
 my $primary = start_node('primary', init => { allows_streaming => 1 });
-my $standby = PostgreSQL::Test::Cluster->new('standby');
-
-$primary->backup('base');
-$standby->init_from_backup($primary, 'base', has_streaming => 1);
-$standby->start;
+my $standby = start_standby($primary);
 
 sub hosts
 {
