@@ -124,12 +124,15 @@ def publish(suite: str, origin: str, rows: dict[str, list[Figure]]) -> None:
     page = DOCS / "performance.md"
     headline = [rows[name].pop(0) for name in HEADLINE if name in rows]
     if headline:
-        report.replace_section(page, "headline", report.table(headline, brief=True))
+        table = report.table(headline, brief=True)
+        report.replace_section(page, "headline", f"{table}\n\n{origin}")
+        origin = "From the run that gave the first table."
         caption = "Times better than the faster etcd: median and range of the rounds"
         chart = report.Chart(headline, caption).svg()
         (DOCS / "performance.svg").write_text(chart, encoding="utf-8")
     rest = [figure for row in rows.values() for figure in row]
-    report.replace_section(page, suite, f"{origin}\n\n{report.table(rest)}")
+    table = report.table(rest, above=headline)
+    report.replace_section(page, suite, f"{origin}\n\n{table}")
     progress("rewrote docs/performance.md")
 
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from html import escape
 from itertools import compress
 from pathlib import Path
@@ -47,9 +48,17 @@ def line(figure: Figure) -> str:
     return f"{figure.title} ({figure.unit}): {details}"
 
 
-def table(figures: list[Figure], brief: bool = False) -> str:
+def table(
+    figures: list[Figure], brief: bool = False, above: Iterable[Figure] = ()
+) -> str:
     """Markdown, aligned so that it also reads well as it is."""
-    rows = [HEADINGS, *map(_cells, figures)]
+    rows = [HEADINGS]
+    given = {(figure.title, figure.unit) for figure in above}
+    for figure in figures:
+        rows.append(_cells(figure))
+        if figure.ours and (figure.title, figure.unit) in given:
+            rows[-1][HEADINGS.index("ours")] = "as above"
+        given.add((figure.title, figure.unit))
     shown = [
         any(cells) and not (brief and heading == "aim")
         for heading, *cells in zip(*rows)

@@ -48,7 +48,7 @@ def put_during_catch_up(lab: Lab) -> Figures:
 
     rounds = lab.compare(disturbed, "no catch-up", put)
     yield rounds.figure(
-        "`put` during that catch-up, 16 clients", "ms p99", must=2, aim=1.2
+        "`put` during a catch-up, 16 clients", "ms p99", must=2, aim=1.2
     )
 
 
