@@ -88,7 +88,10 @@ is(version_served($open, credentials('old'), $_), 1.1, "HTTP/1.1 with $_")
 is(version_served($open, credentials('old'), '--tls-max', '1.2'), 2, 'TLS 1.2');
 is(version_served($closed, credentials('old')), 0, 'no certificate, no entry');
 is(version_served($closed, credentials('old', 'new-client')), 0, "nor with a stranger's");
-like($closed->log, qr/rejected a TLS connection: certificate verify failed/, 'the log says why');
+
+# The client has its alert before the gateway can log it.
+ok(wait_until('the reason', sub { $closed->log =~ /TLS connection: certificate verify failed/ }),
+	'the log says why');
 
 # The port is taken, so that neither ever listens.
 my @everywhere = (
