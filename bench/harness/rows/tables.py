@@ -218,9 +218,10 @@ def large_transaction(lab: Lab, millions: int) -> Figures:
     first = 10**9  # ids of one length, so that keys sort as numbers do
     label = f"{millions * 1_000_000:,} rows"
     database = lab.database()
-    database.sql(
-        f"{create_table('plain')}; {create_table('tracked')}; {track('tracked')}"
-    )
+    count = lab.settings.rounds if millions == 1 else 1
+    plain = [f"plain{number}" for number in range(count)]
+    tracked = [f"tracked{number}" for number in range(count)]
+    database.sql("; ".join([*map(create_table, plain + tracked), *map(track, tracked)]))
     cursor = database.revision()
 
     def measured(statement: str) -> Results:
@@ -238,7 +239,7 @@ def large_transaction(lab: Lab, millions: int) -> Figures:
             database.server_pid(),
             lambda: database.load(
                 "catchup",
-                prefix="/public/tracked/",
+                prefix="/public/tracked0/",
                 revision=cursor,
                 count=rows,
                 split=split,
@@ -248,10 +249,10 @@ def large_transaction(lab: Lab, millions: int) -> Figures:
         )
 
     rounds = lab.compare(
-        lambda: measured(insert_rows("tracked", rows, first)),
+        lambda: measured(insert_rows(tracked.pop(0), rows, first)),
         "untracked",
-        lambda: measured(insert_rows("plain", rows, first)),
-        rounds=1,
+        lambda: measured(insert_rows(plain.pop(0), rows, first)),
+        rounds=count,
     )
     yield rounds.figure(f"a commit of {label}", "s", must=2, aim=1.6)
     yield rounds.figure(f"a commit of {label}, above untracked", "MB backend").excess(
@@ -270,8 +271,8 @@ def large_transaction(lab: Lab, millions: int) -> Figures:
         yield rounds.figure(title, "MB backend", must=100)
         yield rounds.figure(title, "MB client")
 
-    rounds = lab.repeat(lambda: measured(track("plain")), rounds=1)
-    database.session.expect(count_keys("plain"), rows)
+    rounds = lab.repeat(lambda: measured(track("plain0")), rounds=1)
+    database.session.expect(count_keys("plain0"), rows)
     yield rounds.figure(f"`track` of {label}", "s")
     yield rounds.figure(f"`track` of {label}", "MB backend", must=100)
 
