@@ -146,8 +146,15 @@ session_classify(const Session *session, const Op *op, const char *sqlstate,
 	if (strstr(message, "statement timeout") && now() < op->start + PATIENCE / 2)
 		return OUTCOME_FAILED;
 	if (reports_shortage(message) && op->start <= stage_scene().short_until)
-		return PQstatus(session->conn) == CONNECTION_OK ? OUTCOME_FAILED
-														: OUTCOME_UNKNOWN;
+	{
+		/* PostgreSQL also needs memory to send the answer of a batch that has committed.
+		 */
+		bool may_follow_commit = op->kind == OP_REQUEST && strcmp(sqlstate, "53200") == 0;
+
+		return PQstatus(session->conn) == CONNECTION_OK && !may_follow_commit
+				   ? OUTCOME_FAILED
+				   : OUTCOME_UNKNOWN;
+	}
 	return unexplained_error("%s %" PRId64 " in era %" PRId64 " got %s %s", session->role,
 							 session->client, session->era, sqlstate, message);
 }
