@@ -90,8 +90,8 @@ is(version_served($closed, credentials('old')), 0, 'no certificate, no entry');
 is(version_served($closed, credentials('old', 'new-client')), 0, "nor with a stranger's");
 
 # The client has its alert before the gateway can log it.
-ok(wait_until('the reason', sub { $closed->log =~ /TLS connection: certificate verify failed/ }),
-	'the log says why');
+my $reason = qr/rejected a TLS connection: certificate verify failed/;
+ok(wait_until('the reason', sub { $closed->log =~ $reason }), 'the log says why');
 
 # The port is taken, so that neither ever listens.
 my @everywhere = (
