@@ -28,17 +28,24 @@ sub calls
 			watch('', $cursor + 0 * i, $arguments) WHERE type = 'put'";
 }
 
-# Whether the watcher ever rests, if this runs between its batches.
-sub rests
+# Whether a session ever rests, if this sub runs between its batches.
+sub ever_rests
 {
-	my ($between, $arguments) = @_;
+	my ($session, $between, $arguments) = @_;
 
 	for (1 .. 5 * $cores)
 	{
-		$db->query($between);
-		return 1 if $watcher->outcome(calls(2, $arguments)) eq 'XX000';
+		$between->();
+		return 1 if $session->outcome(calls(2, $arguments)) eq 'XX000';
 	}
 	return 0;
+}
+
+# The same for the primary's watcher, and SQL.
+sub rests
+{
+	my ($sql, $arguments) = @_;
+	return ever_rests($watcher, sub { $db->query($sql) }, $arguments);
 }
 
 my $POLL = q{timeout => '1 s'};
@@ -53,17 +60,14 @@ ok(rests($WRITE . $CROWD, $POLL), 'a watcher that keeps up with a writer rests i
 is($db->query('SELECT watchers FROM status'), 0, 'an error meanwhile ends its call');
 
 my ($crowd, $remote) = map { session($standby) } 1 .. 2;
-my %outcomes;
-
-$crowd->query(q{SELECT inject.attach('watch-rest', 'error', } . $remote->pid . ')');
-for (1 .. 5 * $cores)
-{
+my $write_and_crowd = sub {
 	$db->query(q{SELECT put('/4', random()::text)});
 	$node->wait_for_catchup($standby);
 	$crowd->query($CROWD);
-	$outcomes{ $remote->outcome(calls(2, $POLL)) } = 1;
-}
-ok(!$outcomes{XX000}, 'on a standby nobody rests');
+};
+
+$crowd->query(q{SELECT inject.attach('watch-rest', 'error', } . $remote->pid . ')');
+ok(!ever_rests($remote, $write_and_crowd, $POLL), 'on a standby nobody rests');
 stop_ok($standby);
 
 $db->query('ALTER SYSTEM SET etcdwatch.batches_per_core = 0; SELECT pg_reload_conf()');
