@@ -147,8 +147,7 @@ session_classify(const Session *session, const Op *op, const char *sqlstate,
 		return OUTCOME_FAILED;
 	if (reports_shortage(message) && op->start <= stage_scene().short_until)
 	{
-		/* PostgreSQL also needs memory to send the answer of a batch that has committed.
-		 */
+		/* Sending the answer of a batch that has committed takes memory too. */
 		bool may_follow_commit = op->kind == OP_REQUEST && strcmp(sqlstate, "53200") == 0;
 
 		return PQstatus(session->conn) == CONNECTION_OK && !may_follow_commit
